@@ -1,0 +1,104 @@
+/* Chooses the decoder by the first bytes, and collects its samples. */
+#include "audio.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ffmpeg.h"
+
+void *buffer_reserve(Buffer *buffer, size_t size) {
+  if (size > buffer->capacity || !buffer->data) {
+    size_t capacity = size + size / 2 + 64;
+    void *grown = realloc(buffer->data, capacity);
+    if (!grown) return NULL;
+    *buffer = (Buffer){grown, capacity};
+  }
+  return buffer->data;
+}
+
+void buffer_free(Buffer *buffer) {
+  free(buffer->data);
+  *buffer = (Buffer){0};
+}
+
+int audio_fail(Audio *audio, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(audio->error, sizeof audio->error, format, arguments);
+  va_end(arguments);
+  return -1;
+}
+
+int audio_set_format(Audio *audio, int64_t rate, int64_t channels) {
+  if (rate < 1 || rate > MAX_RATE || channels < 1 || channels > MAX_CHANNELS)
+    return audio_fail(audio, "claims %lld channels at %lld Hz, which is past the limits", (long long)channels,
+                      (long long)rate);
+  if (audio->rate && (audio->rate != rate || audio->channels != channels))
+    return audio_fail(audio, "changes its sample rate or channel count midway");
+  audio->rate = rate;
+  audio->channels = channels;
+  return 0;
+}
+
+float *audio_room(Audio *audio, int64_t count) {
+  if (count > MAX_VALUES / audio->channels - audio->frames) {
+    audio_fail(audio, "is longer than the limit of %lld samples over all channels", (long long)MAX_VALUES);
+    return NULL;
+  }
+  float *samples = buffer_reserve(&audio->samples, (audio->frames + count) * audio->channels * sizeof(float));
+  if (!samples) audio_fail(audio, "does not fit into memory");
+  return samples ? samples + audio->frames * audio->channels : NULL;
+}
+
+void audio_commit(Audio *audio, int64_t count) {
+  int64_t first = audio->start > audio->position ? audio->start - audio->position : 0;
+  int64_t last = audio->stop - audio->position < count ? audio->stop - audio->position : count;
+  audio->position += count;
+  if (last <= first) return;
+  float *room = (float *)audio->samples.data + audio->frames * audio->channels;
+  if (first) memmove(room, room + first * audio->channels, (last - first) * audio->channels * sizeof(float));
+  audio->frames += last - first;
+}
+
+int audio_check_finite(Audio *audio, const float *values, size_t count) {
+  int bad = 0;
+  for (size_t i = 0; i < count; i++) bad |= !(values[i] - values[i] == 0);
+  return bad ? audio_fail(audio, "holds samples that are NaN or infinite") : 0;
+}
+
+size_t id3_size(Bytes bytes) {
+  if (bytes.size < 10 || !starts_with(bytes, 0, "ID3")) return 0;
+  size_t size = 0;
+  for (int i = 6; i < 10; i++) size = size << 7 | (bytes.data[i] & 127);
+  size += bytes.data[5] & 16 ? 20 : 10;
+  return size < bytes.size ? size : bytes.size;
+}
+
+static int decode_any(Audio *audio, Bytes bytes) {
+  if (!bytes.size) return audio_fail(audio, "is empty (0 bytes)");
+  for (size_t tag; (tag = id3_size(bytes));) bytes = bytes_from(bytes, tag);
+  if (starts_with(bytes, 0, "fLaC")) return flac_decode(audio, bytes);
+  if (starts_with(bytes, 0, "OggS")) return ogg_decode(audio, bytes);
+  if ((starts_with(bytes, 0, "RIFF") || starts_with(bytes, 0, "RF64")) && starts_with(bytes, 8, "WAVE"))
+    return wav_decode(audio, bytes);
+  if (starts_with(bytes, 4, "ftyp") || starts_with(bytes, 0, "\x1a\x45\xdf\xa3"))
+    return audio_fail(audio, "is M4A or WebM, which has to be converted to WAV, FLAC, Vorbis, Opus or MP3 first");
+  if (mp3_starts(bytes)) return mp3_decode(audio, bytes);
+  return sndfile_decode(audio, bytes, (SndfileHints){0});
+}
+
+int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count) {
+  audio->frames = audio->position = audio->rate = audio->channels = audio->error[0] = 0;
+  audio->start = start;
+  audio->stop = count < 0 ? INT64_MAX : start + count;
+  if (decode_any(audio, (Bytes){data, size})) return -1;
+  if (count >= 0 && audio->frames < count) return audio_fail(audio, "ends before its span does");
+  return audio->frames ? 0 : audio_fail(audio, "holds no samples");
+}
+
+void audio_free(Audio *audio) {
+  buffer_free(&audio->samples);
+  buffer_free(&audio->scratch);
+  ffmpeg_close(audio);
+}

@@ -1,0 +1,84 @@
+/* Encoded audio in memory to float samples. Functions return 0, or -1 with the cause in `error`. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#include "simd.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "The native decoders need a little-endian machine."
+#endif
+
+/* The limits of audio/limits.py. The fuzzer lowers the first to keep its runs short. */
+#ifndef MAX_VALUES
+#define MAX_VALUES ((int64_t)1 << 29)
+#endif
+#define MAX_CHANNELS 256
+#define MAX_RATE 1048575
+
+typedef struct {
+  const uint8_t *data;
+  size_t size;
+} Bytes;
+
+/* Memory that is kept from one utterance to the next, because first touches of pages are slow. */
+typedef struct {
+  void *data;
+  size_t capacity;
+} Buffer;
+
+/* Zero it once, decode into it any number of times, then free it. */
+typedef struct {
+  int64_t frames; /* in `samples`; a frame is one sample of each channel */
+  int32_t rate, channels;
+  Buffer samples; /* float, channels interleaved */
+  char error[240];
+
+  int64_t start, stop; /* the frames that are wanted */
+  int64_t position;    /* of the next frame that the decoder gives */
+  Buffer scratch;
+  struct Streams *streams; /* open FFmpeg decoders */
+} Audio;
+
+/* Decodes frames [start, start + count), or all from `start` on if `count` is negative. */
+EXPORT int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count);
+EXPORT void audio_free(Audio *audio);
+
+/* For the decoders. */
+
+void *buffer_reserve(Buffer *buffer, size_t size); /* keeps the content; NULL if out of memory */
+void buffer_free(Buffer *buffer);
+int audio_fail(Audio *audio, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int audio_set_format(Audio *audio, int64_t rate, int64_t channels);
+/* Room for `count` more frames, or NULL with the error set. Call it for data at hand, not for a header's claim. */
+float *audio_room(Audio *audio, int64_t count);
+/* Takes the `count` frames that were written there, and keeps those that are wanted. */
+void audio_commit(Audio *audio, int64_t count);
+int audio_check_finite(Audio *audio, const float *values, size_t count);
+size_t id3_size(Bytes bytes); /* of the ID3v2 tag at the start; 0 if there is none */
+
+int flac_decode(Audio *audio, Bytes bytes);
+int wav_decode(Audio *audio, Bytes bytes);
+int ogg_decode(Audio *audio, Bytes bytes);
+int mp3_starts(Bytes bytes);
+int mp3_decode(Audio *audio, Bytes bytes);
+
+typedef struct {
+  int is_mp3;     /* its frames were counted, so libsndfile's estimate of the length is not needed */
+  size_t padding; /* zeros that libsndfile sees after the data */
+  int64_t frames; /* where to stop, if not 0 */
+} SndfileHints;
+int sndfile_decode(Audio *audio, Bytes bytes, SndfileHints hints);
+
+INLINE int starts_with(Bytes bytes, size_t at, const char *magic) {
+  return at <= bytes.size && bytes.size - at >= strlen(magic) && !memcmp(bytes.data + at, magic, strlen(magic));
+}
+INLINE Bytes bytes_from(Bytes bytes, size_t at) { return (Bytes){bytes.data + at, bytes.size - at}; }
+INLINE uint64_t read_le(const uint8_t *from, int size) {
+  uint64_t value = 0;
+  memcpy(&value, from, size);
+  return value;
+}
+INLINE uint64_t read_be(const uint8_t *from, int size) {
+  return __builtin_bswap64(read_le(from, size)) >> (64 - 8 * size);
+}

@@ -1,0 +1,43 @@
+"""The C decoders, called from Python."""
+
+import ctypes
+from functools import cache
+
+import numpy as np
+
+from .libraries import built_path, connect
+from .limits import AudioError
+
+
+class _Audio(ctypes.Structure):
+    """`Audio` in native/audio.h."""
+
+    _fields_ = (
+        ("frames", ctypes.c_int64),
+        ("rate", ctypes.c_int32),
+        ("channels", ctypes.c_int32),
+        ("samples", ctypes.POINTER(ctypes.c_float)),
+        ("capacity", ctypes.c_size_t),
+        ("error", ctypes.c_char * 240),
+        ("private", ctypes.c_int64 * 6),
+    )
+
+
+@cache
+def library() -> ctypes.CDLL | None:
+    path = built_path("tfaudio_data.audio._codecs")
+    return connect(path) if path else None
+
+
+def decode(data: memoryview, start: int = 0, count: int = -1) -> tuple[np.ndarray, int]:
+    """float32 [samples, channels] and the rate; of the span from `start` if `count` is not negative."""
+    codecs, audio = library(), _Audio()
+    if codecs is None:
+        raise AudioError("needs the native decoders, which were not built")
+    address = ctypes.c_void_p(np.frombuffer(data, np.uint8).ctypes.data)
+    try:
+        if codecs.audio_decode(ctypes.byref(audio), address, *map(ctypes.c_int64, (len(data), start, count))):
+            raise AudioError(audio.error.decode())
+        return np.ctypeslib.as_array(audio.samples, (audio.frames, audio.channels)).copy(), audio.rate
+    finally:
+        codecs.audio_free(ctypes.byref(audio))

@@ -1,0 +1,1 @@
+"""A corpus and its index, without TensorFlow."""

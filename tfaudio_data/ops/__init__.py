@@ -1,0 +1,1 @@
+"""Graph ops on tensors. Each has a native kernel, and a twin that needs no compiler."""

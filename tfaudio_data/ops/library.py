@@ -1,0 +1,50 @@
+"""Loads the native ops."""
+
+import ctypes
+import warnings
+from functools import cache
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from ..audio.libraries import built_path, connect
+
+STAGES = ("reading", "decoding", "resampling", "augmenting", "features", "padding")
+
+# The package's graph code is written for tracing as it is. AutoGraph would only add seconds to the start.
+traced = tf.autograph.experimental.do_not_convert
+
+
+class Library(NamedTuple):
+    ops: Any
+    symbols: ctypes.CDLL
+
+    def stage_seconds(self) -> dict[str, float]:
+        """Spent in the load op since the process started, summed over threads."""
+        counters = (ctypes.c_int64 * len(STAGES)).in_dll(self.symbols, "tfaudio_stage_nanoseconds")
+        return {stage: nanoseconds / 1e9 for stage, nanoseconds in zip(STAGES, counters, strict=True)}
+
+
+@cache
+def native() -> Library | None:
+    """None where the ops were not built, or do not fit this TensorFlow."""
+    path = built_path("tfaudio_data.ops._kernels")
+    if path is None:
+        return None
+    ops = tf.load_op_library(path)
+    return Library(ops, connect(path)) if hasattr(ops, "tfaudio_load") else None
+
+
+def native_here() -> Library | None:
+    """None also inside a function that XLA compiles, which cannot hold the native ops."""
+    return None if tf.__internal__.get_enclosing_xla_context() else native()
+
+
+@cache
+def warn_of_fallback() -> None:
+    warnings.warn(
+        "The native ops of tfaudio_data are not available, so the slower soundfile decoder is used. "
+        "Install a C compiler, then reinstall the package with pip's --no-cache-dir.",
+        RuntimeWarning,
+        stacklevel=4,
+    )

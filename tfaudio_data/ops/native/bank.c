@@ -1,0 +1,74 @@
+#include "bank.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+/* 512 phases keep the error of interpolation under -100 dB. */
+enum { PHASES = 512, MAX_EXACT_BYTES = 8 << 20, MAX_SHARED_BYTES = 96 << 20 };
+
+static double bessel_i0(double x) {
+  double sum = 1, term = 1;
+  for (int k = 1; term > 1e-10 * sum; k++) sum += term *= x * x / (4.0 * k * k);
+  return sum;
+}
+
+static int64_t gcd(int64_t a, int64_t b) { return b ? gcd(b, a % b) : a; }
+
+/* The filter at `distance` input samples from its centre. `band` is its cutoff over the input's Nyquist frequency. */
+static float weight(const Filter *filter, double band, double peak, double distance) {
+  double crossings = distance * band, edge = crossings / filter->zero_crossings;
+  if (fabs(edge) >= 1) return 0;
+  double sinc = crossings ? sin(M_PI * crossings) / (M_PI * crossings) : 1;
+  return band * sinc * bessel_i0(filter->beta * sqrt(1 - edge * edge)) / peak;
+}
+
+static size_t bank_bytes(const Bank *bank) {
+  size_t size = (bank->period ? bank->period : bank->phases + 1) * bank->taps * sizeof(float);
+  return (size + 63) / 64 * 64;
+}
+
+static Bank *build(const Filter *filter, int64_t up, int64_t down) {
+  Bank *bank = malloc(sizeof *bank);
+  if (!bank) return NULL;
+  double narrowing = up < down ? (double)up / down : 1, band = filter->cutoff * narrowing, peak = bessel_i0(filter->beta);
+  int64_t reach = filter->zero_crossings / band, repeats = GROUP / gcd(up, GROUP);
+  *bank = (Bank){.filter = *filter, .up = up, .down = down, .reach = reach, .period = up * repeats, .stride = down * repeats};
+  bank->taps = 2 * reach + 2 + ((GROUP - 1) * down + up - 1) / up;
+  if (bank_bytes(bank) > MAX_EXACT_BYTES)
+    bank->period = 0, bank->phases = ceil(PHASES * narrowing), bank->taps = (2 * reach + 2 + 15) / 16 * 16;
+  float *next = bank->weights = aligned_alloc(64, bank_bytes(bank));
+  if (!next) return free(bank), NULL;
+
+  for (int64_t first = 0; first < bank->period; first += GROUP)
+    for (int64_t tap = 0; tap < bank->taps; tap++)
+      for (int64_t output = first; output < first + GROUP; output++)
+        *next++ = weight(filter, band, peak, (double)((first * down / up - reach + tap) * up - output * down) / up);
+  for (int64_t phase = 0; !bank->period && phase <= bank->phases; phase++)
+    for (int64_t tap = 0; tap < bank->taps; tap++)
+      *next++ = weight(filter, band, peak, tap - reach - (double)phase / bank->phases);
+  return bank;
+}
+
+const Bank *bank_acquire(const Filter *filter, int64_t up, int64_t down) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static Bank *shared;
+  static size_t shared_bytes;
+  int64_t common = gcd(up, down);
+  up /= common, down /= common;
+  pthread_mutex_lock(&lock);
+  Bank *bank = shared;
+  while (bank && (bank->up != up || bank->down != down || memcmp(&bank->filter, filter, sizeof *filter))) bank = bank->next;
+  if (!bank && (bank = build(filter, up, down)) && shared_bytes + bank_bytes(bank) <= MAX_SHARED_BYTES) {
+    shared_bytes += bank_bytes(bank);
+    bank->shared = 1, bank->next = shared, shared = bank;
+  }
+  pthread_mutex_unlock(&lock);
+  return bank;
+}
+
+void bank_release(const Bank *bank) {
+  if (bank->shared) return;
+  free(bank->weights);
+  free((void *)bank);
+}

@@ -1,0 +1,1 @@
+"""The tf.data pipeline, and its use with Keras."""

@@ -1,0 +1,83 @@
+"""Keras callbacks."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ..ops.library import traced
+
+Step = Callable[[tf.data.Dataset], tf.data.Dataset]
+
+
+def _host_variable(value: np.ndarray) -> tf.Variable:
+    """An ordinary variable, also in a strategy's scope, where it would be mirrored."""
+    ordinary = tf.variable_creator_scope(lambda _, **options: tf.__internal__.ResourceVariable(value, trainable=False))
+    with tf.device("/CPU:0"), ordinary:
+        return tf.Variable(value)
+
+
+class FollowEpoch(keras.callbacks.Callback):
+    """Tells a dataset which epoch Keras is in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._epoch = _host_variable(np.array(-1, np.int64))
+
+    def dataset(self) -> tf.data.Dataset:
+        """One element: the epoch at the time when it is taken. Keras may peek at the data before the first."""
+        return tf.data.Dataset.range(1).map(traced(lambda _: tf.maximum(self._epoch.read_value(), 0)))
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch.assign(epoch)
+
+
+class DataWait(keras.callbacks.Callback):
+    """Adds `data_wait` to the logs: the share of the epoch's training time that the model waited for batches.
+
+    Pass it to `fit_args(callbacks=[...])`. Keras fetches batches inside its compiled step, so the
+    pipeline notes when each was ready, and that is compared with when its step began.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ready: tf.Variable | None = None
+
+    def watch(self, number: tf.data.Dataset, last: Step, steps: int) -> tuple[tf.data.Dataset, Step]:
+        """Adds the timestamps to a pipeline's two ends. The one after the steps' is when it was first asked."""
+        ready = self._ready = _host_variable(np.zeros(steps + 1))
+
+        @traced
+        def stamp(place: Any, element: Any) -> Any:
+            with tf.control_dependencies([ready.scatter_nd_update([[place]], tf.timestamp()[None])]):
+                return tf.nest.map_structure(tf.identity, element)
+
+        return number.map(traced(lambda epoch: stamp(steps, epoch))), lambda data: last(data.enumerate().map(stamp))
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if self._ready is None:
+            raise ValueError("DataWait has to be passed to Pipeline.fit_args(callbacks=[...]).")
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._began: dict[int, float] = {}
+        self._ended: float | None = None
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._began[batch] = time.time()
+
+    def on_test_begin(self, logs: Any = None) -> None:
+        self._ended = time.time()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        assert self._ready is not None
+        ready = self._ready.numpy()
+        steps = np.array(list(self._began))
+        # Time before the first request, such as tracing the model, is no waiting for data.
+        began = np.maximum(list(self._began.values()), ready[-1])
+        # One execution may take several steps. It waited until the last of its batches was ready.
+        ends = np.minimum(steps + self.model.steps_per_execution, len(ready) - 1) - 1
+        waited = np.maximum(ready[ends] - began, 0).sum()
+        logs["data_wait"] = float(min(1, waited / ((self._ended or time.time()) - began[0])))

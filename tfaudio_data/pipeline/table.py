@@ -1,0 +1,61 @@
+"""The index as tensors. Graphs capture them once, and look rows up in them."""
+
+import numpy as np
+import tensorflow as tf
+
+from ..corpus.index import Index
+
+_SHARD_FIELDS = ("file_size", "file_mtime_ns")
+_ROW_FIELDS = ("offset", "size", "inflated_size", "crc", "start", "num_samples", "sample_rate", "channels", "channel")
+
+
+def on_host(value: np.ndarray | bytes) -> tf.Tensor:
+    with tf.init_scope(), tf.device("/CPU:0"):
+        return tf.constant(value)
+
+
+class Column:
+    """Integers, held in the narrowest type that fits them, or as one number if they are all the same."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+        dtype = next(
+            t for t in (np.int8, np.int16, np.int32, np.int64) if np.iinfo(t).min <= low and high <= np.iinfo(t).max
+        )
+        self._only = np.int64(low)
+        self._values = None if low == high else on_host(values.astype(dtype, copy=False))
+
+    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        """int64, in the shape of `rows`."""
+        if self._values is None:
+            return tf.fill(tf.shape(rows), self._only)
+        return tf.cast(tf.raw_ops.Gather(params=self._values, indices=rows), tf.int64)
+
+
+class Strings:
+    """One of the index's columns of strings, held as a single string."""
+
+    def __init__(self, index: Index, name: str) -> None:
+        self._data = on_host(index[name].tobytes())
+        self._borders = Column(np.append(0, np.cumsum(index[f"{name}_sizes"], dtype=np.int64)))
+
+    def __call__(self, rows: tf.Tensor) -> tf.Tensor:
+        starts = self._borders(rows)
+        return tf.strings.substr(self._data, starts, self._borders(rows + 1) - starts)
+
+
+class Table:
+    """All that is needed to read and name the utterance in a row."""
+
+    def __init__(self, index: Index) -> None:
+        self.columns = {name: Column(index[name]) for name in (*_ROW_FIELDS, *_SHARD_FIELDS, "position", "codec")}
+        self.ids = Strings(index, "id")
+        self._names, self._roots = Strings(index, "name"), Strings(index, "root")
+        self._shard_ends = on_host(index.ends("shard_size"))
+
+    def locate(self, rows: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        """The paths and the records of a vector of rows."""
+        shards = tf.searchsorted(self._shard_ends, rows, "right")
+        records = {name: self.columns[name](rows) for name in (*_ROW_FIELDS, "codec")}
+        records |= {name: self.columns[name](shards) for name in _SHARD_FIELDS}
+        return tf.strings.join([self._roots(shards), self._names(rows)]), records

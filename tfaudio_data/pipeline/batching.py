@@ -13,6 +13,7 @@ import tensorflow as tf
 from ..ops.keys import as_rank, descending, fold
 from ..ops.library import traced
 from ..plan.buckets import Buckets
+from .steps import Function
 
 State = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # steps due, rows due, references held back
 
@@ -76,7 +77,6 @@ def batches(
     def bucket_of(lengths: tf.Tensor) -> tf.Tensor:
         return tf.searchsorted(plan.boundaries, tf.cast(lengths, tf.int64))
 
-    @traced
     def pass_or_hold(state: State, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[State, tf.Tensor]:
         (steps, rows, held), (references, lengths) = state, batch
         size = tf.size(references)
@@ -97,5 +97,6 @@ def batches(
     )
     nothing = tf.zeros([0], tf.int64)
     ended = natural.concatenate(tf.data.Dataset.from_tensors((nothing, tf.zeros([0], tf.int32))))
-    initial = (plan.steps, num_rows, tf.raw_ops.PlaceholderWithDefault(input=nothing, shape=[None]))
-    return ended.scan(initial, pass_or_hold).unbatch()
+    initial = (tf.constant(plan.steps), tf.constant(num_rows), nothing)
+    state_spec = (tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32), tf.TensorSpec([None], tf.int64))
+    return Function(pass_or_hold, state_spec, ended.element_spec).scan(ended, initial).unbatch()

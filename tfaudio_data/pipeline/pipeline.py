@@ -21,6 +21,7 @@ from . import selection, settings
 from .batching import batches
 from .loader import Batch, Loader
 from .references import References
+from .steps import Function
 from .table import Table
 from .targets import Targets
 
@@ -146,9 +147,8 @@ class Pipeline:
             fixed_shapes=fixed_shapes,
             on_error=on_error,
         )
-        # Traced once, for all epochs.
-        self._order = tf.function(self._epoch_order, [tf.TensorSpec([], tf.int64)], autograph=False)
-        self._load = tf.function(self._loader.__call__, [tf.TensorSpec([None], tf.int64)], autograph=False)
+        self._order = Function(self._epoch_order, tf.TensorSpec([], tf.int64))
+        self._load = Function(self._loader, tf.TensorSpec([None], tf.int64))
 
     def epoch(self, epoch: int, start_step: int = 0, device: str | None = None) -> tf.data.Dataset:
         """The batches of an epoch, counted from 0.
@@ -167,7 +167,7 @@ class Pipeline:
         def rows(references: tf.Tensor) -> tf.Tensor:
             return self._loader.rows_of(references) // len(self._references.speeds)
 
-        order = self._number(epoch).flat_map(traced(lambda number: self._order(number))).map(rows)
+        order = self._order.flat_map(self._number(epoch)).map(rows)
         return list(order.with_options(self._options()).as_numpy_iterator())
 
     def fit_args(
@@ -233,9 +233,8 @@ class Pipeline:
         target = None if device is None else settings.existing_device(device)
         steps = self.steps_per_epoch - start_step
         with tf.device("/CPU:0"):
-            order = number.flat_map(traced(lambda epoch: self._order(epoch))).skip(start_step)
-            order = order.prefetch(4 * self.threads)
-            dataset = order.map(traced(lambda references: self._load(references)), num_parallel_calls=self.threads + 1)
+            order = self._order.flat_map(number).skip(start_step).prefetch(4 * self.threads)
+            dataset = self._load.parallel_map(order, self.threads + 1)
             dataset = (last(dataset) if last else dataset).apply(tf.data.experimental.assert_cardinality(steps))
             dataset = dataset.prefetch(PREFETCH).with_options(self._options())
         if target:

@@ -13,9 +13,9 @@ import tensorflow as tf
 from ..corpus.index import Index
 from ..errors import CorpusError
 from ..ops.keys import Purpose, as_rank, descending, fold
-from ..ops.library import traced
 from ..ops.resample import MAX_RATIO
 from ..plan.lengths import SPEED_UNIT, resampled_length
+from .steps import Function
 from .table import Column, Table, on_host
 
 CYCLE_LENGTH = 4
@@ -95,11 +95,9 @@ class References:
     def stream(self, keys: tf.Tensor) -> tf.data.Dataset:
         """Each utterance once, as its reference and its length for bucketing. `keys` are the epoch's."""
 
-        @traced
         def open_shard(shard: tf.Tensor) -> tf.data.Dataset:
             return tf.data.Dataset.from_tensors(self._open_shard(shard, keys))
 
-        @traced
         def mix(window: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
             # Sorting by key is a full shuffle of the window, which a shuffle buffer is not.
             ranks, references = tf.unstack(tf.reshape(window.flat_values, [-1, 2]), axis=1)
@@ -110,5 +108,6 @@ class References:
         if self._shuffle:
             shards = descending(as_rank(fold(keys[Purpose.SHARD_ORDER], self._fingerprints)))
         sources = tf.data.Dataset.from_tensor_slices(shards)
-        opened = sources.interleave(open_shard, CYCLE_LENGTH, num_parallel_calls=CYCLE_LENGTH, deterministic=True)
-        return opened.ragged_batch(self._window).map(mix).unbatch()
+        opened = Function(open_shard, sources.element_spec).parallel_interleave(sources, CYCLE_LENGTH)
+        windows = opened.ragged_batch(self._window)
+        return Function(mix, windows.element_spec).map(windows).unbatch()

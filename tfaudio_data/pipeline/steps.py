@@ -1,0 +1,58 @@
+"""tf.data's transformations, for functions that are traced once and start at once.
+
+The methods of `Dataset` trace their function at every call, and every new iterator sends it through
+placement and Grappler. Together that idles the cores for half a second per epoch. These are the same
+ops, given a concrete function that is marked as running on one device, which skips both.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.data.util import structure
+
+Dataset = tf.data.Dataset
+_variant, _from_variant = tf.data.experimental.to_variant, tf.data.experimental.from_variant
+
+
+class Function:
+    """`function`, traced for arguments with the given specs."""
+
+    def __init__(self, function: Callable[..., Any], *specs: Any) -> None:
+        def flat(*tensors: tf.Tensor) -> list[tf.Tensor]:
+            result = function(*structure.from_tensor_list(specs, list(tensors)))
+            self.spec = structure.type_spec_from_value(result)
+            return structure.to_tensor_list(self.spec, result)
+
+        traced = tf.function(flat, autograph=False, experimental_attributes={"experimental_ints_on_device": True})
+        self._concrete = traced.get_concrete_function(*structure.get_flat_tensor_specs(specs))
+
+    def _op(self, op: Callable[..., tf.Tensor], dataset: Dataset, spec: Any, **arguments: Any) -> Dataset:
+        self._concrete.add_to_graph()
+        variant = op(
+            input_dataset=_variant(dataset),
+            f=self._concrete,
+            other_arguments=self._concrete.captured_inputs,
+            output_types=structure.get_flat_tensor_types(spec),
+            output_shapes=structure.get_flat_tensor_shapes(spec),
+            **arguments,
+        )
+        return _from_variant(variant, spec)
+
+    def map(self, dataset: Dataset) -> Dataset:
+        return self._op(tf.raw_ops.MapDataset, dataset, self.spec)
+
+    def parallel_map(self, dataset: Dataset, num_parallel_calls: int) -> Dataset:
+        options = {"num_parallel_calls": num_parallel_calls, "deterministic": "true"}
+        return self._op(tf.raw_ops.ParallelMapDatasetV2, dataset, self.spec, **options)
+
+    def flat_map(self, dataset: Dataset) -> Dataset:
+        return self._op(tf.raw_ops.FlatMapDataset, dataset, self.spec.element_spec)
+
+    def parallel_interleave(self, dataset: Dataset, cycle_length: int) -> Dataset:
+        options = {"cycle_length": cycle_length, "num_parallel_calls": cycle_length, "block_length": 1}
+        options |= {"buffer_output_elements": 2, "prefetch_input_elements": cycle_length}
+        return self._op(tf.raw_ops.ParallelInterleaveDatasetV4, dataset, self.spec.element_spec, deterministic="true", **options)
+
+    def scan(self, dataset: Dataset, initial_state: tuple[tf.Tensor, ...]) -> Dataset:
+        return self._op(tf.raw_ops.ScanDataset, dataset, self.spec[1], initial_state=list(initial_state))

@@ -19,6 +19,7 @@ from .scan import probe_entries, shard_index
 
 # Worker processes take half a second to start. Below these sizes threads are quicker.
 MANY_ENTRIES, MANY_BYTES = 2000, 1 << 27
+PROGRESS_AFTER_SECONDS = 0.5
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def _workers(large: bool) -> Iterator[Executor]:
 
 
 def _progress(total: int, unit: str) -> tqdm:
-    return tqdm(total=total, desc="Indexing", unit=unit, delay=0.5, mininterval=0.5)
+    return tqdm(total=total, desc="Indexing", unit=unit, delay=PROGRESS_AFTER_SECONDS, mininterval=0.5)
 
 
 def _probe_in_parallel(entries: Sequence[Entry]) -> list[Probe | str]:

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from ..ops.library import traced
 
@@ -14,10 +15,9 @@ Step = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 
 def _host_variable(value: np.ndarray) -> tf.Variable:
-    """An ordinary variable, also in a strategy's scope, where it would be mirrored."""
-    ordinary = tf.variable_creator_scope(lambda _, **options: tf.__internal__.ResourceVariable(value, trainable=False))
-    with tf.device("/CPU:0"), ordinary:
-        return tf.Variable(value)
+    """An ordinary variable, also in a strategy's scope, where a tf.Variable would be mirrored."""
+    with tf.device("/CPU:0"):
+        return ResourceVariable(value, trainable=False)
 
 
 class FollowEpoch(keras.callbacks.Callback):
@@ -55,7 +55,7 @@ class DataWait(keras.callbacks.Callback):
             with tf.control_dependencies([ready.scatter_nd_update([[place]], tf.timestamp()[None])]):
                 return tf.nest.map_structure(tf.identity, element)
 
-        return number.map(traced(lambda epoch: stamp(steps, epoch))), lambda data: last(data.enumerate().map(stamp))
+        return number.map(traced(lambda epoch: stamp(steps, epoch))), lambda data: last(data).enumerate().map(stamp)
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self._ready is None:

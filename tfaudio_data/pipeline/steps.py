@@ -5,7 +5,9 @@ placement and Grappler. Together that idles the cores for half a second per epoc
 ops, given a concrete function that is marked as running on one device, which skips both.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import tensorflow as tf
@@ -13,6 +15,18 @@ from tensorflow.python.data.util import structure
 
 Dataset = tf.data.Dataset
 _variant, _from_variant = tf.data.experimental.to_variant, tf.data.experimental.from_variant
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Tracing makes enough objects to set off a full collection, which takes 0.4 s with TensorFlow loaded."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Function:
@@ -25,7 +39,8 @@ class Function:
             return structure.to_tensor_list(self.spec, result)
 
         traced = tf.function(flat, autograph=False, experimental_attributes={"experimental_ints_on_device": True})
-        self._concrete = traced.get_concrete_function(*structure.get_flat_tensor_specs(specs))
+        with _collector_paused():
+            self._concrete = traced.get_concrete_function(*structure.get_flat_tensor_specs(specs))
 
     def _op(self, op: Callable[..., tf.Tensor], dataset: Dataset, spec: Any, **arguments: Any) -> Dataset:
         self._concrete.add_to_graph()
@@ -52,7 +67,9 @@ class Function:
     def parallel_interleave(self, dataset: Dataset, cycle_length: int) -> Dataset:
         options = {"cycle_length": cycle_length, "num_parallel_calls": cycle_length, "block_length": 1}
         options |= {"buffer_output_elements": 2, "prefetch_input_elements": cycle_length}
-        return self._op(tf.raw_ops.ParallelInterleaveDatasetV4, dataset, self.spec.element_spec, deterministic="true", **options)
+        return self._op(
+            tf.raw_ops.ParallelInterleaveDatasetV4, dataset, self.spec.element_spec, deterministic="true", **options
+        )
 
     def scan(self, dataset: Dataset, initial_state: tuple[tf.Tensor, ...]) -> Dataset:
         return self._op(tf.raw_ops.ScanDataset, dataset, self.spec[1], initial_state=list(initial_state))

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CODECS := tfaudio_data/audio/native
+OPS := tfaudio_data/ops/native
+FUZZ_SECONDS ?= 600
+FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
+export TF_CPP_MIN_LOG_LEVEL ?= 2
+
+.PHONY: demo test lint fuzz
+
+$(VENV)/installed: setup.cfg setup.py $(wildcard $(CODECS)/* $(OPS)/*)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(VENV)/installed
+	$(BIN)/python examples/make_demo_corpus.py build/demo
+	$(BIN)/python examples/train_ctc.py "build/demo/train*.zip" build/demo/dev.zip
+
+test: $(VENV)/installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs clang with its sanitizer runtimes, and the programs flac and ffmpeg for the seeds.
+fuzz: $(VENV)/installed
+	mkdir -p build/fuzz
+	clang -std=gnu11 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Wno-psabi \
+	  -DFUZZING -DMAX_VALUES=1048576 -I$(CODECS) -I$(OPS) -o build/fuzz/decode tests/fuzz/decode.c \
+	  $(CODECS)/*.c $(OPS)/zip_member.c -ldl -lm
+	$(BIN)/python tests/fuzz/run.py build/fuzz $(FUZZ_OPTIONS)

@@ -1,0 +1,94 @@
+import gzip
+import json
+
+import pytest
+from builders import encode, signal, write_manifest, write_rows
+
+import tfaudio_data as tad
+
+pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
+ROWS = [
+    {"audio_filepath": "u0.wav", "text": 'Süß, "so"\u2028', "duration": 1.0},
+    {"audio_filepath": "u1.wav", "text": "7", "offset": 0.25, "duration": 1.5},
+]
+CLEAN = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+@pytest.fixture(autouse=True)
+def audio(tmp_path):
+    write_manifest(tmp_path, [16001, 32000])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n \n" + CLEAN.replace("\n", "\n\n").rstrip("\n"),
+        CLEAN.replace("audio_filepath", "Audio_Filepath").replace("offset", "OFFSET ").replace('"text', '"Text'),
+        CLEAN.replace("0.25", '"0,25"').replace("1.5", '"1.5"').replace('"7"', "7"),
+    ],
+)
+@pytest.mark.parametrize("name", ["m.jsonl", "M.JSON", "m.json.gz"])
+def test_a_manifest_as_people_save_it_reads_as_a_clean_one(tmp_path, text, name):
+    (tmp_path / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
+    corpus = tad.open_corpus(tmp_path / name)
+    assert (corpus.ids, corpus.texts) == (["u0", "u1"], [row["text"] for row in ROWS])
+    assert corpus.num_samples.tolist() == [16001, 24000]
+
+
+def test_a_wrong_duration_is_reported_each_time_and_cuts_nothing(tmp_path):
+    write_rows(
+        tmp_path / "m.json",
+        [{"audio_filepath": "u1.wav", "duration": 1.4}, {"audio_filepath": "u0.wav", "duration": 0.6}],
+    )
+    for _ in range(2):
+        with pytest.warns(tad.CorpusWarning, match=r'line 1: .*"u1" lasts 2.00 s, not 1.4 s; all of it is used.$'):
+            assert tad.open_corpus(tmp_path / "m.json").num_samples.tolist() == [32000, 16001]
+
+
+def test_a_span_is_rounded_to_samples_and_clipped_only_with_a_warning(tmp_path):
+    rows = [{"audio_filepath": "u1.wav", "offset": offset, "duration": 1.001} for offset in (0, 1.0, 1.2)]
+    with pytest.warns(tad.CorpusWarning, match=r"metadata:\n.*line 3.*0.20 s after its recording"):
+        corpus = tad.open_corpus(write_rows(tmp_path / "m.json", rows))
+    assert corpus.num_samples.tolist() == [16016, 16000, 12800]
+    assert corpus.ids == ["u1@0.0", "u1@1.0", "u1@1.2"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("My corpus", "not a JSON object"),
+        ("[" * 100_000, "not a JSON object"),
+        ('{"path": "u0.wav"}', 'no "audio_filepath" (its keys are path)'),
+        ('{"audio_filepath": "u0.wav", "offset": -1}', "offset -1"),
+        ('{"audio_filepath": "u0.wav", "offset": 0, "duration": NaN}', "duration nan"),
+        ('{"audio_filepath": "u0.wav", "offset": 0, "duration": 9}', "past the recording's end"),
+        ('{"audio_filepath": "u0.wav", "channel": 1}', "names channel 1"),
+        ('{"audio_filepath": "."}', "not a regular file"),
+        ('{"audio_filepath": "a\\u0000b"}', "cannot be read"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_bad_row_costs_only_itself_and_is_named(tmp_path, line, cause):
+    (tmp_path / "m.json").write_text(f'\n{line}\n{{"audio_filepath": "u1.wav"}}')
+    with pytest.warns(tad.CorpusWarning, match="line 2"):
+        corpus = tad.open_corpus(tmp_path / "m.json")
+    assert corpus.ids == ["u1"]
+    assert cause in corpus.problems[0].cause
+
+
+def test_another_encoding_is_an_error_that_says_so(tmp_path):
+    (tmp_path / "m.json").write_text(CLEAN, encoding="utf-16")
+    with pytest.raises(tad.CorpusError, match=r"m.json: it is not UTF-8"):
+        tad.open_corpus(tmp_path / "m.json")
+
+
+def test_a_path_counts_from_the_working_directory_if_not_from_the_manifest(tmp_path, monkeypatch):
+    manifest = write_rows(tmp_path / "m.json", [{"audio_filepath": "u0.wav"}, {"audio_filepath": "x.wav"}])
+    for length in (700, 900):
+        (folder := tmp_path / str(length)).mkdir()
+        for name in ("u0.wav", "x.wav"):
+            (folder / name).write_bytes(encode(signal(length)))
+        monkeypatch.chdir(folder)
+        assert tad.open_corpus(manifest).num_samples.tolist() == [16001, length]

@@ -1,0 +1,41 @@
+/* The libFuzzer target for all C that reads bytes. An input is a byte of options, two that place a
+ * span, and then the data. run.py names the libraries in the environment. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "audio.h"
+#include "zip_member.h"
+
+enum { CHECK_SUMS = 1, PORTABLE = 2, SPAN = 4, ZIPPED = 8 };
+int fuzz_checks_sums;
+int tfaudio_use_simd(int wanted), tfaudio_use_ffmpeg(void *library);
+void tfaudio_use_sndfile(void *open, void *read, void *seek, void *close);
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) {
+  void *sndfile = dlopen(getenv("FUZZ_SNDFILE"), RTLD_NOW), *codec = dlopen(getenv("FUZZ_AVCODEC"), RTLD_NOW);
+  if (!sndfile || !codec || !tfaudio_use_ffmpeg(codec)) abort();
+  ((void (*)(int))dlsym(codec, "av_log_set_level"))(-8);
+  tfaudio_use_sndfile(dlsym(sndfile, "sf_open_virtual"), dlsym(sndfile, "sf_readf_float"), dlsym(sndfile, "sf_seek"),
+                      dlsym(sndfile, "sf_close"));
+  return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  static Audio audio; /* reused, as in a workspace */
+  if (size < 3) return 0;
+  const int options = data[0], number = read_le(data + 1, 2);
+  fuzz_checks_sums = options & CHECK_SUMS;
+  tfaudio_use_simd(!(options & PORTABLE));
+  Bytes bytes = {data + 3, size - 3};
+  Buffer inflated = {0};
+  /* Exact sizes let the sanitizer see every overrun. */
+  buffer_free(&audio.samples);
+  if (options & ZIPPED) zip_member_open(&audio, &bytes, (int64_t)number << (options >> 4), 0, &inflated);
+  int64_t start = options & SPAN ? number : 0, count = options & SPAN ? 1 + (options >> 4) * 300 : -1;
+  if (!audio_decode(&audio, bytes.data, bytes.size, start, count)) {
+    if (audio.frames < 1 || (count > 0 && audio.frames != count)) abort();
+    if (audio_check_finite(&audio, audio.samples.data, audio.frames * audio.channels)) abort();
+  }
+  buffer_free(&inflated);
+  return 0;
+}

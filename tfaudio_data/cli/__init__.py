@@ -1,0 +1,29 @@
+"""The command `tfaudio-data`. Each command is a module with `add_arguments` and `run`."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import CorpusError
+from . import buckets, profile
+
+COMMANDS = {"buckets": buckets, "profile": profile}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="tfaudio-data", description="Input pipelines for speech corpora.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args(argv)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
+        try:
+            COMMANDS[args.command].run(args)
+        except (CorpusError, ValueError, OSError) as error:
+            print(f"error: {error}".replace('pass on_error="skip"', "pass --skip"), file=sys.stderr)
+            return 1
+    return 0

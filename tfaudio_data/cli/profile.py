@@ -1,0 +1,58 @@
+"""Show where the pipeline's time goes on a corpus, and what would help most."""
+
+import argparse
+import os
+
+from .. import arguments
+from ..corpus.opening import open_corpus
+from ..errors import CorpusError
+from .common import add_corpus_arguments, print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_corpus_arguments(parser, "a corpus")
+    parser.add_argument("--sample-rate", type=int, default=16000, help="default: 16000")
+    parser.add_argument("--features", choices=("logmel", "none"), default="logmel", help="default: 80 log-mels")
+    parser.add_argument("--threads", type=int, help="default: all cores")
+    parser.add_argument("--cache", choices=("decoded",), help="use the decoded cache; run twice to see it filled")
+    parser.add_argument("--seconds", type=float, default=10, help="stop after this time, or one epoch (default: 10)")
+
+
+def run(args: argparse.Namespace) -> None:
+    arguments.number("--seconds", args.seconds, 0)
+    corpus = open_corpus(args.paths)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    import tensorflow as tf
+
+    from ..ops.logmel import LogMel
+    from ..pipeline.pipeline import Pipeline
+    from ..pipeline.profiling import advice, measure
+
+    options = ("sample_rate", "speeds", "batch_seconds", "num_buckets", "max_seconds", "threads", "cache")
+    pipeline = Pipeline(
+        corpus,
+        features=LogMel(80, sample_rate=args.sample_rate) if args.features == "logmel" else None,
+        on_error="skip" if args.skip else "raise",
+        **{name: getattr(args, name) for name in options},
+    )
+    try:
+        profile = measure(pipeline, args.seconds)
+    except tf.errors.OpError as error:
+        raise CorpusError(
+            error.message.partition("assertion failed: [")[2].rpartition(".]")[0] or error.message
+        ) from None
+
+    total = sum(profile.stage_seconds.values())
+    print(
+        f"{profile.utterances} of {len(corpus)} utterances, {profile.audio_seconds / 3600:.2f} h, {pipeline.threads} threads\n"
+    )
+    rows = [["stage", "thread seconds", "share"]]
+    print_table(
+        rows + [[stage, f"{seconds:.3f}", f"{seconds / total:.1%}"] for stage, seconds in profile.stage_seconds.items()]
+    )
+    print(
+        f"\nThroughput: {profile.audio_seconds / profile.wall_seconds:.0f} s of audio per second, "
+        f"{profile.utterances / profile.wall_seconds:.0f} utterances per second, "
+        f"{profile.cpu_seconds / profile.wall_seconds:.2f} cores busy, {profile.padding:.1%} of the batches is padding."
+    )
+    print(f"What would help most: {advice(profile, pipeline, cached=bool(args.cache))}")

@@ -1,0 +1,35 @@
+"""A list of durations: seconds, one on each line, perhaps after an id as in Kaldi's utt2dur."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import CorpusError
+from .text import parse_seconds, read_lines
+
+_LINE = re.compile(r"""(?:[^\s;]+[\s;]+)?"?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)"?;*""")
+
+
+def is_duration_list(path: Path) -> bool:
+    """Whether it is a text file other than a manifest."""
+    if not path.is_file() or path.suffix.lower() not in (".txt", ".csv", ".tsv", ".lst", ".dur", ""):
+        return False
+    return not next(read_lines(path), (0, ""))[1].lstrip().startswith("{")
+
+
+def read_durations(path: Path) -> np.ndarray:
+    """Comments, and titles above the first number, are passed over."""
+    durations = []
+    for number, line in read_lines(path):
+        text = line.strip()
+        match = _LINE.fullmatch(text)
+        if text.startswith("#") or not text.strip(",;") or (not match and not durations):
+            continue
+        try:
+            durations.append(parse_seconds("duration", match[1] if match else text))
+        except ValueError as error:
+            raise CorpusError(f"{path}, line {number}: it {error}. Write one duration on each line.") from None
+    if not durations:
+        raise CorpusError(f"{path}: it holds no durations. Write one on each line, in seconds.")
+    return np.array(durations)

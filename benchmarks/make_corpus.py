@@ -145,7 +145,7 @@ def main() -> None:
     parser.add_argument("clips", type=Path, metavar="CLIPS", help="a folder of speech, at any rate")
     parser.add_argument("out", type=Path, metavar="OUT", help="a new or empty folder")
     parser.add_argument("--hours", type=float, default=6.0)
-    parser.add_argument("--rate", type=int, default=RATE, help="sample rate of the stored audio")
+    parser.add_argument("--rate", type=int, default=RATE, help="of the stored audio; only plain and ours resample it")
     parser.add_argument("--seconds", type=float, help="one length for all utterances (default: as in LibriSpeech)")
     args = parser.parse_args()
     out: Path = args.out

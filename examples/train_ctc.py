@@ -11,10 +11,10 @@ import tfaudio_data as tad
 def build_model(num_labels):
     features = keras.Input((None, 80), name="inputs")
     lengths = keras.Input((), dtype="int32", name="input_lengths")
-    x = layers.LayerNormalization()(features)
+    x = layers.BatchNormalization(momentum=0.9)(features)
     for stride in (2, 2, 1):
         x = layers.Conv1D(96, 5, strides=stride, padding="same")(x)
-        x = layers.ReLU()(layers.LayerNormalization()(x))
+        x = layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
     outputs = tad.CTCOutput()(layers.Dense(num_labels)(x), (lengths + 3) // 4)  # the lengths after the strides
     return keras.Model({"inputs": features, "input_lengths": lengths}, outputs)
 
@@ -50,6 +50,6 @@ dev = tad.Pipeline(tad.open_corpus(args.dev), features=tad.LogMel(80), shuffle=F
 keras.utils.set_random_seed(0)
 model = build_model(len(characters))
 # XLA would compile every batch shape; with it, pass fixed_shapes=True above.
-model.compile(keras.optimizers.Adam(1e-3, clipnorm=5.0), tad.CTCLoss(), jit_compile=False)
+model.compile(keras.optimizers.Adam(2e-3), tad.CTCLoss(), jit_compile=False)
 callbacks = [tad.DataWait(), keras.callbacks.LambdaCallback(on_epoch_end=print_error_rate)]
 model.fit(**train.fit_args(callbacks), epochs=args.epochs, verbose=0)

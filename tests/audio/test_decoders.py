@@ -152,7 +152,7 @@ def test_shared_files_read_as_ffmpeg_reads_them(shared, kernels, folder):
             samples, rate = native_decoder.decode(data)
             assert probe(data)[:3] == (len(samples), rate, facts["channels"])
             assert len(samples) / rate == pytest.approx(facts["seconds"], abs=0.02 if "chained" in name else 1e-3), name
-            assert np.sqrt(np.mean(samples**2)) == pytest.approx(facts["rms"], rel=0.02), name
+            assert np.sqrt(np.mean(samples.mean(axis=1) ** 2)) == pytest.approx(facts["rms"], rel=0.02), name
     for name in expected["broken"]:
         for read in (probe, native_decoder.decode, soundfile_decoder.decode):
             with pytest.raises(AudioError):

@@ -27,10 +27,16 @@ def test_buckets_on_a_list_of_durations(tmp_path, capsys, text):
     assert rows["lognormal"][1] == "99.1%"
 
 
-def test_buckets_gives_the_published_padding_on_librispeech(shared, capsys):
-    assert main(["buckets", str(shared / "durations/librispeech_train_clean_100.txt")]) == 0
+def test_buckets_gives_the_known_padding_on_ami(shared, capsys):
+    assert main(["buckets", str(shared / "durations/ami.txt"), "--max-seconds", "30"]) == 0
     rows = table(capsys.readouterr().out)
-    for warp, padding in {"auto": 1.9, "lognormal": 6.3, "quantile": 3.0, "equal_duration": 3.9}.items():
+    for warp, padding in {
+        "auto": 6.8,
+        "lognormal": 45.6,
+        "fitted_lognormal": 17.0,
+        "quantile": 15.6,
+        "equal_duration": 8.8,
+    }.items():
         assert float(rows[warp][1].rstrip("%")) == pytest.approx(padding, abs=0.15)
 
 

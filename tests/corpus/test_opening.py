@@ -32,6 +32,13 @@ def test_a_folder_gives_all_its_audio_and_nothing_else(tmp_path):
     assert tad.open_corpus([root / "yes", root / "no/1.wav"]).ids == corpus.ids
 
 
+def test_archives_in_a_folder_of_audio_are_not_passed_over_in_silence(tmp_path):
+    write_manifest(tmp_path, [500])
+    write_oggzip(tmp_path / "more.zip", clips("a"))
+    with pytest.warns(tad.CorpusWarning, match="more.zip"):
+        assert tad.open_corpus(tmp_path).ids == ["u0"]
+
+
 def test_formats_mix_in_the_order_named(tmp_path):
     paths = [
         write_shar(tmp_path / "s", [clips("a")]),
@@ -53,15 +60,16 @@ def test_formats_mix_in_the_order_named(tmp_path):
         ("empty.wav", r"none of its entries can be read:\n.*empty.wav.*is empty"),
         ("data.xyz", r"data.xyz: the format is not known"),
         (["a0.zip", "empty/../a0.zip"], r"a0.zip: it is named twice"),
-        ([".", "empty.wav"], r"empty.wav: it is named twice"),
+        (["loose", "loose/empty.wav"], r"empty.wav: it is named twice"),
         ("ram://corpus", "only local paths"),
     ],
 )
 def test_bad_paths_are_named(tmp_path, monkeypatch, paths, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
+    (tmp_path / "loose").mkdir()
     write_oggzip(tmp_path / "a0.zip", clips("a"))
-    for name in ("empty.jsonl", "empty.wav", "data.xyz"):
+    for name in ("empty.jsonl", "empty.wav", "loose/empty.wav", "data.xyz"):
         (tmp_path / name).touch()
     with pytest.raises(tad.CorpusError, match=message):
         tad.open_corpus(paths)
@@ -133,7 +141,8 @@ def test_processes_that_open_a_corpus_together_all_get_it(tmp_path):
 
 
 def test_opening_and_planning_do_not_import_tensorflow(tmp_path):
-    script = "import sys, tfaudio_data as t; t.bucket_boundaries(t.open_corpus(sys.argv[1]).durations, 2); print('tensorflow' in sys.modules)"
+    script = "import sys, tfaudio_data as t; t.bucket_boundaries(t.open_corpus(sys.argv[1]).durations, 2)"
+    script += "; print('tensorflow' in sys.modules)"
     assert python("-c", script, write_manifest(tmp_path, [500])).stdout == "False\n"
 
 

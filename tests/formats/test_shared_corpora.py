@@ -22,8 +22,10 @@ def test_corpus_reads_as_expected(shared, decoder, name):
     assert corpus.durations.tolist() == [
         utterance["num_samples"] / utterance["sample_rate"] for utterance in utterances
     ]
-    rows = rows_by_id(tad.Pipeline(corpus, sample_rate=utterances[0]["sample_rate"], decoder=decoder))
+    rates = {utterance["sample_rate"] for utterance in utterances}
+    rows = {rate: rows_by_id(tad.Pipeline(corpus, sample_rate=rate, decoder=decoder)) for rate in rates}
+    assert corpus.channels.tolist() == [utterance["channels"] for utterance in utterances]
     for utterance in utterances:
-        waveform = rows[utterance["id"]]["inputs"]
+        waveform = rows[utterance["sample_rate"]][utterance["id"]]["inputs"]
         assert len(waveform) == utterance["num_samples"]
         assert np.sqrt(np.mean(waveform.astype(float) ** 2)) == pytest.approx(utterance["rms"], rel=1e-4)

@@ -11,6 +11,9 @@ int fuzz_checks_sums;
 int tfaudio_use_simd(int wanted), tfaudio_use_ffmpeg(void *library);
 void tfaudio_use_sndfile(void *open, void *read, void *seek, void *close);
 
+/* libsndfile 1.2.2 loses 6 kB when it refuses a Vorbis header. */
+const char *__lsan_default_suppressions(void) { return "leak:libsndfile"; }
+
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   void *sndfile = dlopen(getenv("FUZZ_SNDFILE"), RTLD_NOW), *codec = dlopen(getenv("FUZZ_AVCODEC"), RTLD_NOW);
   if (!sndfile || !codec || !tfaudio_use_ffmpeg(codec)) abort();

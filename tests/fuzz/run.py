@@ -32,5 +32,12 @@ libraries = {
     "FUZZ_AVCODEC": str(next(packages.glob("av.libs/libavcodec*"))),
     "LD_LIBRARY_PATH": str(packages / "av.libs"),
 }
-limits = ["-timeout=10", "-malloc_limit_mb=256", "-close_fd_mask=3", f"-artifact_prefix={folder}/"]
+limits = [
+    "-timeout=10",
+    "-malloc_limit_mb=256",
+    "-close_fd_mask=3",
+    "-verbosity=0",
+    "-print_final_stats=1",
+    f"-artifact_prefix={folder}/",
+]
 sys.exit(subprocess.call([folder / "decode", *limits, *options, folder / "inputs"], env=os.environ | libraries))

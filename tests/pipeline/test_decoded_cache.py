@@ -81,7 +81,8 @@ def test_writes_that_fail_halfway_change_nothing(corpus, tmp_path, cache_folder)
         plain, cached = tad.Pipeline(corpus), tad.Pipeline(corpus, cache="decoded")
         resource.setrlimit(resource.RLIMIT_FSIZE, ({int(2.5 * SLOT_BYTES)}, -1))
         for epoch in range(2):
-            print(all(np.array_equal(a["inputs"], b["inputs"]) for a, b in zip(plain.epoch(epoch), cached.epoch(epoch))))
+            pairs = zip(plain.epoch(epoch), cached.epoch(epoch))
+            print(all(np.array_equal(a["inputs"], b["inputs"]) for a, b in pairs))
     """
     assert python("-c", script, tmp_path / "manifest.jsonl").stdout.split() == ["True", "True"]
     slots = np.fromfile(next(cache_folder.rglob("*.f32")), np.uint8).reshape(10, -1)

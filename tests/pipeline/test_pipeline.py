@@ -44,7 +44,8 @@ def test_waveforms_are_the_stored_samples_padded_with_zeros(corpus, decoder):
     (batch,) = batches(tad.Pipeline(corpus, num_buckets=1, decoder=decoder))
     assert {name: values.dtype.name for name, values in batch.items()} == {
         **dict.fromkeys(["inputs", "speed", "weight"], "float32"),
-        **{"input_lengths": "int32", "index": "int64"},
+        "input_lengths": "int32",
+        "index": "int64",
     }
     for row, index, length in zip(batch["inputs"], batch["index"], batch["input_lengths"], strict=True):
         assert length == LENGTHS[index]

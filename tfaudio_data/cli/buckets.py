@@ -69,7 +69,8 @@ def run(args: argparse.Namespace) -> None:
         if not len(durations := kept):
             raise ValueError("No utterance is left. Raise --max-seconds.")
     print(
-        f"{len(durations)} utterances, {durations.sum() / 3600:.2f} h, {durations.min():.2f} to {durations.max():.2f} s; "
+        f"{len(durations)} utterances, {durations.sum() / 3600:.2f} h, "
+        f"{durations.min():.2f} to {durations.max():.2f} s; "
         f"speeds {', '.join(map(str, speeds))}; batches of {args.batch_seconds:g} s\n"
     )
     outcomes = {warp: simulate(durations, speeds, warp, args.num_buckets, args.batch_seconds) for warp in WARPS}

@@ -38,13 +38,13 @@ def run(args: argparse.Namespace) -> None:
     try:
         profile = measure(pipeline, args.seconds)
     except tf.errors.OpError as error:
-        raise CorpusError(
-            error.message.partition("assertion failed: [")[2].rpartition(".]")[0] or error.message
-        ) from None
+        # TensorFlow puts the place in the graph before and after the message.
+        raise CorpusError(error.message.rpartition("ParallelMapV2: ")[2].partition("\n\t")[0]) from None
 
     total = sum(profile.stage_seconds.values())
     print(
-        f"{profile.utterances} of {len(corpus)} utterances, {profile.audio_seconds / 3600:.2f} h, {pipeline.threads} threads\n"
+        f"{profile.utterances} of {len(corpus)} utterances, "
+        f"{profile.audio_seconds / 3600:.2f} h, {pipeline.threads} threads\n"
     )
     rows = [["stage", "thread seconds", "share"]]
     print_table(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from braceexpand import UnbalancedBracesError, braceexpand
+from braceexpand import braceexpand
 
 from .. import arguments
 from ..audio.limits import MAX_RATE
@@ -28,7 +28,7 @@ def _expand(pattern: str) -> Iterator[str]:
         return
     try:
         names = list(islice(braceexpand(pattern, escape=False), MAX_EXPANSIONS + 1))
-    except UnbalancedBracesError:
+    except ValueError:  # unbalanced braces
         names = [pattern]
     if len(names) > MAX_EXPANSIONS:
         raise CorpusError(f"{pattern}: the pattern is over the limit of {MAX_EXPANSIONS} names.")

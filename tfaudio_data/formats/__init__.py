@@ -22,7 +22,10 @@ def find_sources(paths: list[Path]) -> list[Source]:
                 places.pop(path, None)
     for path in places:
         if path.is_dir():
-            raise CorpusError(f"{path}: the corpus is empty: the folder holds no audio, OggZip or Shar files.")
+            raise CorpusError(
+                f"{path}: the corpus is empty: there are no audio files or OggZips below the folder. "
+                "A manifest or a Shar folder has to be named itself."
+            )
         raise CorpusError(
             f"{path}: the format is not known. Name OggZip files, Lhotse Shar folders, "
             "JSON-lines manifests, audio files or folders of audio."

@@ -20,7 +20,7 @@ def is_duration_list(path: Path) -> bool:
 
 def read_durations(path: Path) -> np.ndarray:
     """Comments, and titles above the first number, are passed over."""
-    durations = []
+    durations: list[float | None] = []
     for number, line in read_lines(path):
         text = line.strip()
         match = _LINE.fullmatch(text)

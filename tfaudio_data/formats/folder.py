@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..errors import listing, warn
 from .source import Entry, Source, short_names, walk
 
 # The second set is not decoded. It is listed so that such files are reported, not passed over.
@@ -22,7 +23,12 @@ def is_audio(path: Path) -> bool:
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
     """All loose audio is one source, so that ids and shards do not depend on how it was named."""
-    found = {path: list(filter(is_audio, walk(path) if path.is_dir() else [path])) for path in paths}
+    found = {}
+    for path in paths:
+        below = list(walk(path)) if path.is_dir() else [path]
+        found[path] = list(filter(is_audio, below))
+        if found[path] and (archives := [file for file in below if file.suffix.lower() in (".zip", ".tar")]):
+            warn(f"{path}: it is read as a folder of audio. To read its archives too, name them:{listing(archives)}")
     files = sorted(file for files in found.values() for file in files)
     if files:
         named = tuple(path for path, files in found.items() if files)

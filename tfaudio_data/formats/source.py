@@ -50,10 +50,12 @@ def short_names(paths: Sequence[str]) -> list[str]:
     return [names[path] for path in paths]
 
 
-def walk(folder: Path, above: frozenset[str] = frozenset()) -> Iterator[Path]:
-    """The files below `folder` that are not hidden, sorted. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real not in above:
+def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """The files below `folder` that are not hidden, sorted. Links are followed, but never upwards or twice."""
+    real = folder.resolve()
+    seen = set(real.parents) if seen is None else seen
+    if real not in seen:
+        seen.add(real)
         for child in sorted(os.scandir(folder), key=lambda child: child.name):
             if not child.name.startswith("."):
-                yield from walk(folder / child.name, above | {real}) if child.is_dir() else [folder / child.name]
+                yield from walk(folder / child.name, seen) if child.is_dir() else [folder / child.name]

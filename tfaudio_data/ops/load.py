@@ -18,7 +18,7 @@ FIELDS = (
     *("start", "num_samples", "sample_rate", "channels", "channel"),
     *("up", "down", "length", "cache_offset"),
 )
-_NO_FEATURES = ([], [], [0, 0], 0.0)
+_NO_FEATURES: tuple[object, ...] = ([], [], [0, 0], 0.0)
 
 Record = dict[str, tf.Tensor]
 RowDecoder = Callable[[tf.Tensor, Record], tuple[tf.Tensor, tf.Tensor]]

@@ -29,11 +29,8 @@ def _mono_in_python(path: bytes, record: dict[str, int]) -> np.ndarray:
     samples, rate = soundfile_decoder.decode(data, *span)
     found, indexed = (*samples.shape, rate), (record["num_samples"], record["channels"], record["sample_rate"])
     if found != indexed:
-        raise AudioError(
-            "has changed since it was indexed: it has {} samples in {} channel(s) at {} Hz, not {} in {} at {} Hz".format(
-                *found, *indexed
-            )
-        )
+        layout = "{} samples in {} channel(s) at {} Hz".format
+        raise AudioError(f"has changed since it was indexed: it has {layout(*found)}, not {layout(*indexed)}")
     return samples[:, record["channel"]].copy() if record["channel"] >= 0 else samples.mean(axis=1)
 
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from ..corpus.index import Index
 from ..errors import REMEDY
+from ..ops.library import native
 from ..ops.load import Request, load_by_rows, load_natively
 from ..ops.logmel import LogMel
 from ..ops.row_decoders import decode_with_soundfile, tfio_decoder
@@ -86,10 +87,12 @@ class Loader:
             ending = f". {REMEDY}" if self._on_error == "raise" else ". It is skipped, with weight 0."
             lines = tf.strings.join([paths, ': utterance "', self._table.ids(rows), '" ', errors, ending])
             message = tf.strings.reduce_join(tf.gather(lines, tf.where(failed)[:, 0]), separator="\n")
-            if self._on_error == "raise":
-                told = tf.raw_ops.Assert(condition=tf.size(failed) < 0, data=[message])
-            else:
+            if self._on_error == "skip":
                 told = tf.raw_ops.PrintV2(input=message, output_stream="stderr")
+            elif library := native():
+                told = library.ops.tfaudio_fail(message)
+            else:
+                told = tf.raw_ops.Assert(condition=False, data=[message])
             with tf.control_dependencies([told]):
                 return tf.identity(failed)
 

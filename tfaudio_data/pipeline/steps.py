@@ -8,12 +8,12 @@ ops, given a concrete function that is marked as running on one device, which sk
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import tensorflow as tf
 from tensorflow.python.data.util import structure
 
-Dataset = tf.data.Dataset
+Dataset: TypeAlias = tf.data.Dataset
 _variant, _from_variant = tf.data.experimental.to_variant, tf.data.experimental.from_variant
 
 

@@ -1,6 +1,7 @@
 """Bucket boundaries, as quantiles of the lengths under one of several warps."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -71,7 +72,7 @@ def _kmeans(lengths: Lengths, num_buckets: int, batch_length: float) -> np.ndarr
 def _least_padding(lengths: Lengths, totals: np.ndarray, candidates: list[np.ndarray]) -> np.ndarray:
     """By dynamic programming, one place from each set of candidates, such that the padded total is least."""
     costs, choices = totals[candidates[0]] * lengths.values[candidates[0]].astype(float), []
-    for before, places in zip(candidates, candidates[1:], strict=False):
+    for before, places in pairwise(candidates):
         inside = totals[places, None] - totals[before]
         options = np.where(inside >= 0, costs + inside * lengths.values[places, None], np.inf)
         choices.append(options.argmin(axis=1))

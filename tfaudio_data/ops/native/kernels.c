@@ -132,12 +132,24 @@ static const char *load_kernel(Call *call) {
   return NULL;
 }
 
+/* TensorFlow's Assert would put backslashes before quotes. The output is only there to be waited for. */
+static const char *fail_kernel(Call *call) {
+  if (SIZE(0) != 1) return BAD_SHAPES;
+  size_t size = tf.TF_StringGetSize(INPUT(TF_String, 0));
+  char *message = buffer_reserve(&call->workspace->spare, size + 1);
+  if (!message) return NO_MEMORY;
+  memcpy(message, tf.TF_StringGetDataPointer(INPUT(TF_String, 0)), size);
+  message[size] = 0;
+  return message;
+}
+
 #define COMPUTE(kernel) \
   static void kernel##_compute(void *state, TF_Context *context) { (void)state, tf_run(context, kernel); }
 COMPUTE(decode_kernel)
 COMPUTE(resample_kernel)
 COMPUTE(logmel_kernel)
 COMPUTE(load_kernel)
+COMPUTE(fail_kernel)
 
 #define LIST(...) (const char *const[]){__VA_ARGS__, NULL}
 #define LOGMEL_INPUTS "window: float", "filters: float", "sizes: int32", "floor: float"
@@ -150,6 +162,7 @@ __attribute__((constructor)) static void register_ops(void) {
               LIST("resampled: float"));
   tf_register("TfaudioLogMel", logmel_kernel_compute, LIST("waveforms: float", "lengths: int32", LOGMEL_INPUTS),
               LIST("features: float"));
+  tf_register("TfaudioFail", fail_kernel_compute, LIST("message: string"), LIST("never: int32"));
   tf_register("TfaudioLoad", load_kernel_compute,
               LIST("paths: string", "records: int64", "width: int64", "filter: double", "cache: string", LOGMEL_INPUTS),
               LIST("inputs: float", "errors: string"));

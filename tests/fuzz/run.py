@@ -32,10 +32,12 @@ libraries = {
     "FUZZ_AVCODEC": str(next(packages.glob("av.libs/libavcodec*"))),
     "LD_LIBRARY_PATH": str(packages / "av.libs"),
 }
+# Leaks are looked for once, at the end.
 limits = [
     "-timeout=10",
     "-malloc_limit_mb=256",
     "-close_fd_mask=3",
+    "-detect_leaks=0",
     "-verbosity=0",
     "-print_final_stats=1",
     f"-artifact_prefix={folder}/",

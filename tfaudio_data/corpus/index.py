@@ -103,14 +103,18 @@ class Index:
         )
 
     def write(self, file: IO[bytes]) -> None:
-        """A line of JSON, then the arrays, each padded to a multiple of 64 bytes."""
-        layout = {name: (array.dtype.str, len(array)) for name, array in self.arrays.items()}
+        """A line of JSON, then the arrays, each at a multiple of 64 bytes. One of equal entries is stored as one."""
+        stored = {
+            name: array[:1] if name in COLUMNS and (array == array[:1]).all() else array
+            for name, array in self.arrays.items()
+        }
+        layout = {name: (array.dtype.str, len(array), len(self[name])) for name, array in stored.items()}
         file.write(
             json.dumps([layout, self.problems, self.notes, self.watched, self.cwd, self.version]).encode() + b"\n"
         )
-        for array in self.arrays.values():
+        for array in stored.values():
             file.write(bytes(-file.tell() % 64))
-            file.write(array.data)
+            file.write(np.ascontiguousarray(array).data)
 
     @staticmethod
     def read(path: Path, mapped: bool) -> "Index":
@@ -120,8 +124,9 @@ class Index:
             offset = file.tell()
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else path.read_bytes()
         arrays = {}
-        for name, (dtype, length) in layout.items():
+        for name, (dtype, stored_length, length) in layout.items():
             offset += -offset % 64
-            arrays[name] = np.frombuffer(data, dtype, length, offset)
-            offset += arrays[name].nbytes
+            stored = np.frombuffer(data, dtype, stored_length, offset)
+            arrays[name] = np.broadcast_to(stored, length)
+            offset += stored.nbytes
         return Index(arrays, [Problem(*problem) for problem in problems], *rest)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .source import Entry, Source, short_names
-from .text import parse_object, parse_seconds, parse_text, read_lines
+from .text import claimed_seconds, parse_object, parse_seconds, parse_text, read_lines
 
 SUFFIXES = {".json", ".jsonl", ".ndjson", ".manifest", ".txt", ""}
 
@@ -35,12 +35,8 @@ def _parse_row(line: str, folder: str, place: str) -> Entry:
     path = os.path.join(folder, os.path.expanduser(written))
     from_cwd = not os.path.lexists(path) and os.path.lexists(written)
     start = parse_seconds("offset", row.pop("offset", None))
-    try:
-        seconds = parse_seconds("duration", row.pop("duration", None))
-    except ValueError:
-        if start is not None:
-            raise
-        seconds = None  # a whole file does not need it
+    duration = row.pop("duration", None)
+    seconds = claimed_seconds(duration) if start is None else parse_seconds("duration", duration)
     channel = row.pop("channel", None)
     if channel is not None and not (str(channel).isdecimal() and len(str(channel)) < 4):
         raise ValueError(f"has the channel {channel!r}, which is not a number from 0")

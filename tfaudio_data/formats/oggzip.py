@@ -17,7 +17,7 @@ from typing import IO, Any
 from ..errors import CorpusError
 from .folder import is_audio
 from .source import Entry, Source, walk
-from .text import MAX_LINE_CHARACTERS, UNREADABLE, open_text, parse_text
+from .text import MAX_LINE_CHARACTERS, UNREADABLE, claimed_seconds, open_text, parse_text
 
 MAX_LISTING_CHARACTERS = 1 << 30
 _TOKEN = re.compile(r"""'(?:[^'\\\n]+(?=['\\])|\\.)*'|"(?:[^"\\\n]+(?=["\\])|\\.)*"|#[^\n]*|[{}'"]""", re.DOTALL)
@@ -129,7 +129,7 @@ def _entry(row: dict[str, Any], path: Path, name: str, members: dict[str, zipfil
             # JSON's escapes split some characters into two surrogates.
             text=text and text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"),
             fields=fields,
-            seconds=duration if isinstance(duration, float | int) and abs(duration) < 1e9 else None,
+            seconds=claimed_seconds(duration),
         )
     except ValueError as error:
         return entry._replace(problem=str(error))

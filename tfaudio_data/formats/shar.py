@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import CorpusError, warn
 from .source import Entry, Source
-from .text import parse_object, parse_seconds, read_lines
+from .text import claimed_seconds, parse_object, read_lines
 
 _FILE = re.compile(r"([^.]+)((?:\.\d+)?)\.(?:tar|jsonl|jsonl\.gz)(?:\.idx)?")
 
@@ -65,7 +65,7 @@ def _entry(cut: dict[str, Any], member: tarfile.TarInfo, path: Path) -> Entry:
         fields,
         offset=member.offset_data,
         size=member.size,
-        seconds=parse_seconds("duration", cut.get("duration")),
+        seconds=claimed_seconds(cut.get("duration")),
         problem="has no audio in this shard" if member.name.endswith(".nodata") else "",
     )
 
@@ -79,6 +79,11 @@ def list_entries(source: Source) -> list[Entry]:
         raise CorpusError(f"{path}: the tar is cut short or damaged ({error}). Copy the file again.") from None
     lines = list(read_lines(cuts))
     if len(members) != 2 * len(lines):
+        for number, line in lines:
+            try:
+                parse_object(line)
+            except ValueError as error:
+                raise CorpusError(f"{cuts}, line {number}: it {error}. Keep one cut on each line.") from None
         raise CorpusError(
             f"{path}: it has {len(members)} members, but the {len(lines)} cuts of {cuts.name} need two each. "
             "One of them is cut short or from another set; copy both again."

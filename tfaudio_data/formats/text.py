@@ -12,6 +12,7 @@ from ..errors import CorpusError
 
 MAX_LINE_CHARACTERS = 1 << 24
 UNREADABLE = (OSError, EOFError, zlib.error)
+_JSON = json.JSONDecoder(strict=False)  # tabs are often typed into texts as they are
 
 
 def open_text(path: Path) -> IO[str]:
@@ -36,7 +37,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
 def parse_object(line: str) -> dict[str, Any]:
     """Raises a ValueError whose message continues "the entry ..."."""
     try:
-        row = json.loads(line, strict=False)
+        row = _JSON.decode(line)
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"is not a JSON object on one line ({getattr(error, 'msg', error)}: {line.strip()[:60]!r})"
@@ -57,6 +58,14 @@ def parse_seconds(name: str, value: Any) -> float | None:
     if not 0 <= seconds < 1e9:
         raise ValueError(f"has the {name} {value!r}, which is not a number of seconds")
     return seconds
+
+
+def claimed_seconds(value: Any) -> float | None:
+    """A duration that is only compared with the audio's own, so a useless one does no harm."""
+    try:
+        return parse_seconds("duration", value)
+    except ValueError:
+        return None
 
 
 def parse_text(value: Any) -> str | None:

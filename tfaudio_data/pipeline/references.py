@@ -19,7 +19,7 @@ from .steps import Function
 from .table import Column, Table, on_host
 
 CYCLE_LENGTH = 4
-MAX_LENGTH = 1 << 30
+LENGTH_LIMIT = 1 << 30
 # By default as many shards are mixed at a time as hold this many utterances, within these bounds.
 MIXED_UTTERANCES, MIN_MIXED_SHARDS, MAX_MIXED_SHARDS = 1 << 19, 32, 2048
 
@@ -63,7 +63,7 @@ class References:
         kinds, counts = np.unique((num_samples.astype(np.int64) << 20 | rates)[self._keep], return_counts=True)
         lengths = self.possible_lengths(kinds >> 20, kinds & 0xFFFFF)
         ratios = (kinds & 0xFFFFF) * self.speeds[:, None] / self.up
-        if (bad := ((lengths > MAX_LENGTH) | (ratios > MAX_RATIO) | (ratios < 1 / MAX_RATIO)).any(axis=0)).any():
+        if (bad := ((lengths >= LENGTH_LIMIT) | (ratios > MAX_RATIO) | (ratios < 1 / MAX_RATIO)).any(axis=0)).any():
             kind = kinds[bad.argmax()]
             row = np.flatnonzero((num_samples == kind >> 20) & (rates == kind & 0xFFFFF))[0]
             cause = f"at {rates[row]} Hz would change its length by over {MAX_RATIO} times, or to over 2^30 samples"
@@ -83,14 +83,15 @@ class References:
         return self.lengths(rows, speeds if self._shuffle else self.speeds.min())
 
     def _open_shard(self, shard: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        """[utterances, 2]: the rank in the epoch's order, and the reference."""
+        """[utterances, 2]: the rank in the epoch's order with the length in its low bits, and the reference."""
         rows = tf.range(self._shard_borders(shard), self._shard_borders(shard + 1))
         if self._kept is not None:
             rows = tf.boolean_mask(rows, tf.gather(self._kept, rows))
         shard_keys = fold(keys[Purpose.ORDER : Purpose.SPEED + 1], tf.gather(self._fingerprints, shard))
         draws = as_rank(fold(shard_keys[:, None], self._table.columns["position"](rows)))
         references = rows * len(self.speeds) + draws[1] % len(self.speeds)
-        return tf.stack([draws[0] if self._shuffle else -rows, references], axis=1)
+        ranks = draws[0] // LENGTH_LIMIT if self._shuffle else -rows
+        return tf.stack([ranks * LENGTH_LIMIT + self.bucket_lengths(references), references], axis=1)
 
     def stream(self, keys: tf.Tensor) -> tf.data.Dataset:
         """Each utterance once, as its reference and its length for bucketing. `keys` are the epoch's."""
@@ -101,8 +102,8 @@ class References:
         def mix(window: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
             # Sorting by key is a full shuffle of the window, which a shuffle buffer is not.
             ranks, references = tf.unstack(tf.reshape(window.flat_values, [-1, 2]), axis=1)
-            references = tf.gather(references, descending(ranks))
-            return references, tf.cast(self.bucket_lengths(references), tf.int32)
+            ranks, order = tf.math.top_k(ranks, tf.size(ranks))
+            return tf.gather(references, order), tf.cast(ranks % LENGTH_LIMIT, tf.int32)
 
         shards = tf.range(self._num_shards)
         if self._shuffle:

@@ -1,5 +1,7 @@
 """The index as tensors. Graphs capture them once, and look rows up in them."""
 
+from itertools import pairwise
+
 import numpy as np
 import tensorflow as tf
 
@@ -9,7 +11,7 @@ _SHARD_FIELDS = ("file_size", "file_mtime_ns")
 _ROW_FIELDS = ("offset", "size", "inflated_size", "crc", "start", "num_samples", "sample_rate", "channels", "channel")
 
 
-def on_host(value: np.ndarray | bytes) -> tf.Tensor:
+def on_host(value: np.ndarray) -> tf.Tensor:
     with tf.init_scope(), tf.device("/CPU:0"):
         return tf.constant(value)
 
@@ -33,15 +35,24 @@ class Column:
 
 
 class Strings:
-    """One of the index's columns of strings, held as a single string."""
+    """One of the index's columns of strings, joined in groups.
+
+    A string for each row would double the memory, and a single one would be copied into every graph.
+    """
+
+    GROUP = 16
 
     def __init__(self, index: Index, name: str) -> None:
-        self._data = on_host(index[name].tobytes())
-        self._borders = Column(np.append(0, np.cumsum(index[f"{name}_sizes"], dtype=np.int64)))
+        data, sizes = index[name].data, index[f"{name}_sizes"]
+        starts = np.cumsum(sizes, dtype=np.int64) - sizes
+        borders = [*starts[:: self.GROUP].tolist(), len(data)]
+        self._groups = on_host(np.array([bytes(data[start:end]) for start, end in pairwise(borders)], object))
+        self._starts = Column(starts - np.repeat(starts[:: self.GROUP], self.GROUP)[: len(starts)])
+        self._sizes = Column(sizes)
 
     def __call__(self, rows: tf.Tensor) -> tf.Tensor:
-        starts = self._borders(rows)
-        return tf.strings.substr(self._data, starts, self._borders(rows + 1) - starts)
+        groups = tf.raw_ops.Gather(params=self._groups, indices=rows // self.GROUP)
+        return tf.strings.substr(groups, self._starts(rows), self._sizes(rows))
 
 
 class Table:

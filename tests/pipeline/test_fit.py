@@ -39,6 +39,7 @@ def model_of(outputs_of):
 
 
 def ctc_model():
+    keras.utils.set_random_seed(0)
     return model_of(lambda x, lengths: tad.CTCOutput()(keras.layers.Dense(4)(x / 10), lengths))
 
 
@@ -85,7 +86,7 @@ def test_ctc_trains_with_validation_and_filler_rows(corpus, decoder, jit_compile
     train = tad.Pipeline(corpus, speeds=(0.9, 1.1), fixed_shapes=True, **options)
     dev = tad.Pipeline(corpus, shuffle=False, fixed_shapes=True, **options)
     model = ctc_model()
-    model.compile(keras.optimizers.Adam(0.01), tad.CTCLoss(), jit_compile=jit_compile)
+    model.compile(keras.optimizers.SGD(0.01, clipnorm=1.0), tad.CTCLoss(), jit_compile=jit_compile)
     losses = model.fit(**train.fit_args(validation=dev), epochs=4, verbose=0).history["val_loss"]
     assert 0 < losses[-1] < losses[0]
     assert model.evaluate(dev.keras_dataset(), verbose=0) == pytest.approx(losses[-1], rel=1e-5)

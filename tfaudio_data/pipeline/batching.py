@@ -13,7 +13,7 @@ import tensorflow as tf
 from ..ops.keys import as_rank, descending, fold
 from ..ops.library import traced
 from ..plan.buckets import Buckets
-from .steps import Function
+from .steps import Function, unbatch
 
 State = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # steps due, rows due, references held back
 
@@ -99,4 +99,4 @@ def batches(
     ended = natural.concatenate(tf.data.Dataset.from_tensors((nothing, tf.zeros([0], tf.int32))))
     initial = (tf.constant(plan.steps), tf.constant(num_rows), nothing)
     state_spec = (tf.TensorSpec([], tf.int32), tf.TensorSpec([], tf.int32), tf.TensorSpec([None], tf.int64))
-    return Function(pass_or_hold, state_spec, ended.element_spec).scan(ended, initial).unbatch()
+    return unbatch(Function(pass_or_hold, state_spec, ended.element_spec).scan(ended, initial))

@@ -28,6 +28,7 @@ from .targets import Targets
 Select = Callable[[Batch], Any]
 Step = Callable[[tf.data.Dataset], tf.data.Dataset]
 PREFETCH = 2
+LOOKAHEAD = 2  # batches leave in order, so without spare calls a thread idles behind a slower one
 
 
 class Pipeline:
@@ -234,7 +235,7 @@ class Pipeline:
         steps = self.steps_per_epoch - start_step
         with tf.device("/CPU:0"):
             order = self._order.flat_map(number).skip(start_step).prefetch(4 * self.threads)
-            dataset = self._load.parallel_map(order, self.threads + 1)
+            dataset = self._load.parallel_map(order, self.threads + LOOKAHEAD)
             dataset = (last(dataset) if last else dataset).apply(tf.data.experimental.assert_cardinality(steps))
             dataset = dataset.prefetch(PREFETCH).with_options(self._options())
         if target:

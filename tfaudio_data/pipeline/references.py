@@ -15,7 +15,7 @@ from ..errors import CorpusError
 from ..ops.keys import Purpose, as_rank, descending, fold
 from ..ops.resample import MAX_RATIO
 from ..plan.lengths import SPEED_UNIT, resampled_length
-from .steps import Function
+from .steps import Function, unbatch
 from .table import Column, Table, on_host
 
 CYCLE_LENGTH = 4
@@ -97,7 +97,10 @@ class References:
         """Each utterance once, as its reference and its length for bucketing. `keys` are the epoch's."""
 
         def open_shard(shard: tf.Tensor) -> tf.data.Dataset:
-            return tf.data.Dataset.from_tensors(self._open_shard(shard, keys))
+            # Ragged, so that shards of any sizes can be batched into a window.
+            return tf.data.Dataset.from_tensors(
+                tf.RaggedTensor.from_row_starts(self._open_shard(shard, keys), [0], validate=False)
+            )
 
         def mix(window: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
             # Sorting by key is a full shuffle of the window, which a shuffle buffer is not.
@@ -110,5 +113,5 @@ class References:
             shards = descending(as_rank(fold(keys[Purpose.SHARD_ORDER], self._fingerprints)))
         sources = tf.data.Dataset.from_tensor_slices(shards)
         opened = Function(open_shard, sources.element_spec).parallel_interleave(sources, CYCLE_LENGTH)
-        windows = opened.ragged_batch(self._window)
-        return Function(mix, windows.element_spec).map(windows).unbatch()
+        windows = opened.batch(self._window)
+        return unbatch(Function(mix, windows.element_spec).map(windows))

@@ -73,3 +73,12 @@ class Function:
 
     def scan(self, dataset: Dataset, initial_state: tuple[tf.Tensor, ...]) -> Dataset:
         return self._op(tf.raw_ops.ScanDataset, dataset, self.spec[1], initial_state=list(initial_state))
+
+
+def unbatch(dataset: Dataset) -> Dataset:
+    """For dense tensors, without the map that `Dataset.unbatch` puts in front."""
+    spec = tf.nest.map_structure(lambda batch: tf.TensorSpec(batch.shape[1:], batch.dtype), dataset.element_spec)
+    types, shapes = structure.get_flat_tensor_types(spec), structure.get_flat_tensor_shapes(spec)
+    return _from_variant(
+        tf.raw_ops.UnbatchDataset(input_dataset=_variant(dataset), output_types=types, output_shapes=shapes), spec
+    )

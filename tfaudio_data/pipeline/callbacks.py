@@ -1,7 +1,6 @@
 """Keras callbacks."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -10,8 +9,7 @@ import tensorflow as tf
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from ..ops.library import traced
-
-Step = Callable[[tf.data.Dataset], tf.data.Dataset]
+from .steps import Step
 
 
 def _host_variable(value: np.ndarray) -> tf.Variable:

@@ -10,7 +10,8 @@ from ..errors import CorpusError
 from ..ops.library import traced
 from .callbacks import DataWait, FollowEpoch
 from .loader import Batch
-from .pipeline import Pipeline, Select, Step
+from .pipeline import Pipeline, Select
+from .steps import Step
 
 
 def default_device() -> str | None:

@@ -21,12 +21,11 @@ from . import selection, settings
 from .batching import batches
 from .loader import Batch, Loader
 from .references import References
-from .steps import Function
+from .steps import Function, Step
 from .table import Table
 from .targets import Targets
 
 Select = Callable[[Batch], Any]
-Step = Callable[[tf.data.Dataset], tf.data.Dataset]
 PREFETCH = 2
 LOOKAHEAD = 2  # batches leave in order, so without spare calls a thread idles behind a slower one
 

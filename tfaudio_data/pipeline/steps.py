@@ -14,6 +14,7 @@ import tensorflow as tf
 from tensorflow.python.data.util import structure
 
 Dataset: TypeAlias = tf.data.Dataset
+Step = Callable[[Dataset], Dataset]
 _variant, _from_variant = tf.data.experimental.to_variant, tf.data.experimental.from_variant
 
 

@@ -17,13 +17,16 @@ _MODULES = {
     "CorpusError": "errors",
     "CorpusWarning": "errors",
     "DataWait": "pipeline.callbacks",
+    "FileCache": "corpus.file_cache",
     "LogMel": "ops.logmel",
     "Pipeline": "pipeline.pipeline",
+    "Subwords": "subwords",
     "bucket_boundaries": "plan.boundaries",
     "decode_audio": "ops.decode",
     "open_corpus": "corpus.opening",
     "perturb_speed": "ops.resample",
     "resample": "ops.resample",
+    "write_shards": "writing.shards",
 }
 __all__ = list(_MODULES)
 

@@ -4,12 +4,14 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 
 from .. import __version__
 from ..errors import CorpusError
-from . import buckets, profile
 
-COMMANDS = {"buckets": buckets, "profile": profile}
+_MODULES = {found.name: import_module(f".{found.name}", __name__) for found in iter_modules(__path__)}
+COMMANDS = {name: module for name, module in _MODULES.items() if hasattr(module, "run")}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -12,6 +12,7 @@ class Purpose(IntEnum):
     ORDER = 2
     SPEED = 3
     BATCH_ORDER = 4
+    LABELS = 5
 
 
 def _u64(value: int) -> tf.Tensor:

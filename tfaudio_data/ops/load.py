@@ -10,17 +10,11 @@ import tensorflow as tf
 
 from .library import native
 from .logmel import LogMel
+from .record import Record, op_inputs
 from .resample import FILTER, resample_by
 
-# `Record` in native/record.h.
-FIELDS = (
-    *("offset", "size", "inflated_size", "crc", "file_size", "file_mtime_ns"),
-    *("start", "num_samples", "sample_rate", "channels", "channel"),
-    *("up", "down", "length", "cache_offset"),
-)
 _NO_FEATURES: tuple[object, ...] = ([], [], [0, 0], 0.0)
 
-Record = dict[str, tf.Tensor]
 RowDecoder = Callable[[tf.Tensor, Record], tuple[tf.Tensor, tf.Tensor]]
 """From a path and a record of scalars to the mono waveform at its own rate, and the cause of failure or ""."""
 
@@ -39,10 +33,10 @@ def _finish(waveforms: tf.Tensor, errors: tf.Tensor, request: Request, features:
 def load_natively(request: Request, features: LogMel | None, cache_path: bytes) -> tuple[tf.Tensor, tf.Tensor]:
     library = native()
     assert library is not None
-    records = tf.stack([request.records[name] for name in FIELDS], axis=1)
+    paths, records = op_inputs(request.paths, request.records)
     fused = features.kernel_inputs() if features else ()
     inputs, errors = library.ops.tfaudio_load(
-        request.paths, records, request.width, FILTER, cache_path, *(fused or _NO_FEATURES)
+        paths, records, request.width, FILTER, cache_path, *(fused or _NO_FEATURES)
     )
     errors.set_shape([None])
     return inputs if fused else _finish(inputs, errors, request, features), errors

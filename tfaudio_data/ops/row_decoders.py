@@ -13,7 +13,8 @@ from ..audio.limits import AudioError
 from ..audio.probe import Codec
 from ..audio.stored import read_stored as read_in_python
 from .library import traced
-from .load import FIELDS, Record, RowDecoder
+from .load import RowDecoder
+from .record import FIELDS, Record
 from .stored import read_stored
 
 

@@ -10,13 +10,15 @@ import tensorflow as tf
 
 from ..corpus.index import Index
 from ..errors import REMEDY
+from ..frontends.base import FrontEnd
+from ..ops.keys import Purpose, epoch_keys
 from ..ops.library import native
 from ..ops.load import Request, load_by_rows, load_natively
-from ..ops.logmel import LogMel
 from ..ops.row_decoders import decode_with_soundfile, tfio_decoder
 from ..plan.buckets import Buckets
 from ..plan.lengths import SPEED_UNIT
 from .references import References
+from .staging import Staging
 from .table import Column, Table
 from .targets import Targets
 
@@ -44,12 +46,15 @@ class Loader:
         decoder: str,
         cache: "DecodedCache | None",
         channel: int | None,
-        features: LogMel | None,
+        staging: Staging,
+        seed: int,
+        features: FrontEnd | None,
         fixed_shapes: bool,
         on_error: str,
     ) -> None:
         self._table, self._references, self._plan, self._targets = table, references, plan, targets
         self._channel, self._features, self._fixed_shapes, self._on_error = channel, features, fixed_shapes, on_error
+        self._staging, self._seed = staging, seed
         self._cache_offsets = Column(cache.offsets if cache else np.array([-1]))
         if decoder == "native":
             self._load: Any = partial(load_natively, cache_path=os.fsencode(cache.path) if cache else b"")
@@ -67,16 +72,16 @@ class Loader:
             np.maximum.at(widths[name], buckets, targets.lengths)
         return {name: np.maximum.accumulate(values) for name, values in widths.items()}
 
-    def _bucket(self, references: tf.Tensor) -> tf.Tensor:
-        lengths = tf.where(references >= 0, self._references.bucket_lengths(tf.maximum(references, 0)), 0)
+    def _bucket(self, references: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        lengths = tf.where(references >= 0, self._references.bucket_lengths(tf.maximum(references, 0), keys), 0)
         return tf.searchsorted(self._plan.boundaries, tf.reduce_max(lengths, keepdims=True))[0]
 
-    def rows_of(self, references: tf.Tensor) -> tf.Tensor:
+    def rows_of(self, references: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         """The references of the batch's rows; -1 for filler."""
         count = tf.maximum(tf.math.count_nonzero(references >= 0), 1)
         references = references[:count]
         if self._fixed_shapes:
-            filler = tf.gather(self._plan.most_rows, self._bucket(references)) - count
+            filler = tf.gather(self._plan.most_rows, self._bucket(references, keys)) - count
             references = tf.pad(references, [[0, filler]], constant_values=-1)
         return references
 
@@ -98,24 +103,22 @@ class Loader:
 
         return tf.cond(tf.reduce_any(failed), tell, lambda: failed)
 
-    def __call__(self, references: tf.Tensor) -> Batch:
-        references = self.rows_of(references)
+    def __call__(self, epoch: tf.Tensor, references: tf.Tensor) -> Batch:
+        keys, chain = epoch_keys(self._seed, epoch), self._references.chain
         real = references >= 0
-        rows, speeds = self._references.split(tf.maximum(references, 0))
-        lengths = tf.where(real, self._references.lengths(rows, speeds), 0)
-        bucket = self._bucket(references) if self._fixed_shapes else None
+        rows = tf.maximum(references, 0)
+        draws = self._references.draw(rows, keys[Purpose.SPEED])
+        lengths = tf.where(real, self._references.lengths(rows, draws), 0)
+        bucket = self._bucket(references, keys) if self._fixed_shapes else None
         width = tf.maximum(tf.reduce_max(lengths), 1) if bucket is None else tf.gather(self._plan.boundaries, bucket)
 
         paths, records = self._table.locate(rows)
         if self._channel is not None:
             records["channel"] = tf.where(records["channel"] < 0, np.int64(self._channel), records["channel"])
-        records["up"] = tf.fill(tf.shape(rows), np.int64(self._references.up))
-        records |= {
-            "down": records["sample_rate"] * speeds,
-            "length": lengths,
-            "cache_offset": self._cache_offsets(rows),
-        }
-        inputs, errors = self._load(Request(paths, records, width), self._features)
+        records |= {"length": lengths, "cache_offset": self._cache_offsets(rows)}
+        staged, records = self._staging.locate(rows, paths, records)
+        inputs, errors = chain.load(self._load, Request(staged, records, width), draws, partial(self._table.ids, rows))
+        errors = self._staging.release(rows, staged, errors)
         usable = real & ~self._report(tf.not_equal(errors, ""), paths, rows, errors)
 
         if self._features:
@@ -129,10 +132,12 @@ class Loader:
             ),
             "input_lengths": tf.cast(lengths, tf.int32),
             "index": tf.where(real, rows, -1),
-            "speed": tf.where(real, tf.cast(speeds / SPEED_UNIT, tf.float32), 1),
+            "speed": tf.where(real, tf.cast(chain.speeds(draws) / SPEED_UNIT, tf.float32), 1),
             "weight": tf.cast(usable, tf.float32),
         }
         for name, targets in self._targets.items():
             label_width = None if bucket is None else tf.gather(self._label_widths[name], bucket)
-            batch[name], batch[lengths_key(name)] = targets(rows, usable, label_width)
+            batch[name], batch[lengths_key(name)] = targets(
+                rows, self._references.draw(rows, keys[Purpose.LABELS]), usable, label_width
+            )
         return batch

@@ -1,6 +1,7 @@
 """The Pipeline: a corpus and settings to the datasets of its epochs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import loky
@@ -9,18 +10,19 @@ import tensorflow as tf
 
 from .. import arguments
 from ..audio.limits import MAX_RATE
+from ..augment.chain import Chain
 from ..corpus.corpus import Corpus
 from ..errors import CorpusError
+from ..frontends.base import FrontEnd
 from ..labels import Encoder
 from ..ops.keys import Purpose, epoch_keys
-from ..ops.library import traced
-from ..ops.logmel import LogMel
 from ..plan.boundaries import MAX_BUCKETS, WARPS
 from ..plan.buckets import plan_buckets
 from . import selection, settings
 from .batching import batches
 from .loader import Batch, Loader
-from .references import References
+from .references import CYCLE_LENGTH, References
+from .staging import Staging
 from .steps import Function, Step
 from .table import Table
 from .targets import Targets
@@ -50,7 +52,8 @@ class Pipeline:
         sample_rate: int = 16000,
         channel: int | None = None,
         speeds: Sequence[float] = (1.0,),
-        features: LogMel | None = None,
+        augment: Sequence[Any] = (),
+        features: FrontEnd | None = None,
         labels: Encoder | Mapping[str, Encoder] | None = None,
         batch_seconds: float = 200,
         batch_size: int | None = None,
@@ -66,6 +69,7 @@ class Pipeline:
         decoder: str = "auto",
         cache: str | None = None,
         cache_bytes: int | None = None,
+        file_cache: Any = None,
         on_error: str = "raise",
     ) -> None:
         if not isinstance(corpus, Corpus):
@@ -73,6 +77,7 @@ class Pipeline:
         sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
         thousandths = settings.speeds_in_thousandths(speeds)
         settings.check_features(features, sample_rate)
+        self.sample_rate, self.features, self.augment = sample_rate, features, tuple(augment)
         encoders = settings.named_encoders(labels)
         batch_samples = int(arguments.number("batch_seconds", batch_seconds, 1e-3, 1e6) * sample_rate + 1e-6)
         for name, value, low in (
@@ -95,6 +100,10 @@ class Pipeline:
         self._seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1)
         self.threads = loky.cpu_count() if threads is None else arguments.integer("threads", threads, 1, 4096)
         self.decoder = settings.choose_decoder(decoder, cache)
+        self._chain = Chain(
+            thousandths, augment, sample_rate=sample_rate, features=features, decoder=self.decoder, on_error=on_error
+        )
+        self.batch_seconds, self.batch_size, self.sub_epochs = batch_seconds, batch_size, 1
         self.corpus, self._label_names, index = corpus, list(encoders), corpus._index
 
         selection.refuse_or_report(corpus.problems, on_error)
@@ -115,10 +124,13 @@ class Pipeline:
             index,
             table,
             keep,
+            self._chain,
             sample_rate=sample_rate,
-            speeds=thousandths,
             shuffle=shuffle,
             shuffle_shards=shuffle_shards,
+        )
+        self._staging = Staging(
+            index, file_cache, self._order_of, table.locate, self._references.window if shuffle else CYCLE_LENGTH
         )
         self._plan = plan_buckets(
             *self._references.length_counts(),
@@ -143,12 +155,14 @@ class Pipeline:
             decoder=self.decoder,
             cache=self._cache,
             channel=channel,
+            staging=self._staging,
+            seed=self._seed,
             features=features,
             fixed_shapes=fixed_shapes,
             on_error=on_error,
         )
         self._order = Function(self._epoch_order, tf.TensorSpec([], tf.int64))
-        self._load = Function(self._loader, tf.TensorSpec([None], tf.int64))
+        self._load = Function(self._loader, *self._order.spec.element_spec)
 
     def epoch(self, epoch: int, start_step: int = 0, device: str | None = None) -> tf.data.Dataset:
         """The batches of an epoch, counted from 0.
@@ -162,13 +176,7 @@ class Pipeline:
 
     def batch_indices(self, epoch: int = 0) -> list[np.ndarray]:
         """The `index` of each batch of an epoch, without reading any audio."""
-
-        @traced
-        def rows(references: tf.Tensor) -> tf.Tensor:
-            return self._loader.rows_of(references) // len(self._references.speeds)
-
-        order = self._order.flat_map(self._number(epoch)).map(rows)
-        return list(order.with_options(self._options()).as_numpy_iterator())
+        return [references for _, references in self._order_of(epoch).as_numpy_iterator()]
 
     def fit_args(
         self,
@@ -211,9 +219,12 @@ class Pipeline:
     def _epoch_order(self, epoch: tf.Tensor) -> tf.data.Dataset:
         keys = epoch_keys(self._seed, epoch)
         key = keys[Purpose.BATCH_ORDER] if self._shuffle else None
-        return batches(
-            self._references.stream(keys), self._plan, self.num_utterances, self._references.bucket_lengths, key
-        )
+        lengths_of = partial(self._references.bucket_lengths, keys=keys)
+        order = batches(self._references.stream(keys), self._plan, self.num_utterances, lengths_of, key)
+        return Function(lambda batch: (epoch, self._loader.rows_of(batch, keys)), order.element_spec).map(order)
+
+    def _order_of(self, epoch: int) -> tf.data.Dataset:
+        return self._order.flat_map(self._number(epoch)).with_options(self._options())
 
     def _options(self) -> tf.data.Options:
         options = tf.data.Options()
@@ -233,7 +244,7 @@ class Pipeline:
         target = None if device is None else settings.existing_device(device)
         steps = self.steps_per_epoch - start_step
         with tf.device("/CPU:0"):
-            order = self._order.flat_map(number).skip(start_step).prefetch(4 * self.threads)
+            order = self._staging.ahead(self._order.flat_map(number).skip(start_step)).prefetch(4 * self.threads)
             dataset = self._load.parallel_map(order, self.threads + LOOKAHEAD)
             dataset = (last(dataset) if last else dataset).apply(tf.data.experimental.assert_cardinality(steps))
             dataset = dataset.prefetch(PREFETCH).with_options(self._options())

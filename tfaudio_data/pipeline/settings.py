@@ -7,9 +7,9 @@ from typing import Any
 import tensorflow as tf
 
 from .. import arguments
+from ..frontends.base import FrontEnd
 from ..labels import Encoder
 from ..ops.library import native, warn_of_fallback
-from ..ops.logmel import LogMel
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT
 from .loader import KEYS, lengths_key
 
@@ -22,12 +22,12 @@ def speeds_in_thousandths(speeds: Any) -> list[int]:
 
 
 def check_features(features: Any, sample_rate: int) -> None:
-    if features is not None and not isinstance(features, LogMel):
+    if features is not None and not isinstance(features, FrontEnd):
         raise ValueError(f"features must be None or a front end such as LogMel(80), but is {features!r}.")
     if features is not None and features.sample_rate != sample_rate:
         raise ValueError(
             f"features are made for {features.sample_rate} Hz, but sample_rate is {sample_rate}. "
-            f"Pass LogMel({features.num_bins}, sample_rate={sample_rate})."
+            f"Pass {type(features).__name__}({features.num_bins}, sample_rate={sample_rate})."
         )
 
 

@@ -5,10 +5,11 @@ from itertools import pairwise
 import numpy as np
 import tensorflow as tf
 
-from ..corpus.index import Index
+from ..corpus.index import COLUMNS, SHARD_COLUMNS, Index
+from ..ops.record import FIELDS, Record
 
-_SHARD_FIELDS = ("file_size", "file_mtime_ns")
-_ROW_FIELDS = ("offset", "size", "inflated_size", "crc", "start", "num_samples", "sample_rate", "channels", "channel")
+_SHARD_FIELDS = [name for name in FIELDS if name in SHARD_COLUMNS]
+_ROW_FIELDS = [name for name in dict.fromkeys((*FIELDS, "codec")) if name in COLUMNS]
 
 
 def on_host(value: np.ndarray) -> tf.Tensor:
@@ -59,14 +60,20 @@ class Table:
     """All that is needed to read and name the utterance in a row."""
 
     def __init__(self, index: Index) -> None:
-        self.columns = {name: Column(index[name]) for name in (*_ROW_FIELDS, *_SHARD_FIELDS, "position", "codec")}
+        self.columns = {name: Column(index[name]) for name in (*_ROW_FIELDS, *_SHARD_FIELDS, "position")}
         self.ids = Strings(index, "id")
         self._names, self._roots = Strings(index, "name"), Strings(index, "root")
+        self._pieces = Strings(index, "pieces") if len(index.arrays.get("pieces", ())) else None
         self._shard_ends = on_host(index.ends("shard_size"))
 
-    def locate(self, rows: tf.Tensor) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+    def shards(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.searchsorted(self._shard_ends, rows, "right")
+
+    def locate(self, rows: tf.Tensor) -> tuple[tf.Tensor, Record]:
         """The paths and the records of a vector of rows."""
-        shards = tf.searchsorted(self._shard_ends, rows, "right")
-        records = {name: self.columns[name](rows) for name in (*_ROW_FIELDS, "codec")}
+        shards = self.shards(rows)
+        records = {name: self.columns[name](rows) for name in _ROW_FIELDS}
         records |= {name: self.columns[name](shards) for name in _SHARD_FIELDS}
+        if self._pieces:
+            records["pieces"] = self._pieces(rows)
         return tf.strings.join([self._roots(shards), self._names(rows)]), records

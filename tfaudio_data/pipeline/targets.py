@@ -42,7 +42,9 @@ class Targets:
         self._labels = Column(np.concatenate(parts))
         self._borders = Column(np.append(0, np.cumsum(self.lengths, dtype=np.int64)) + 1)
 
-    def __call__(self, rows: tf.Tensor, usable: tf.Tensor, width: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    def __call__(
+        self, rows: tf.Tensor, keys: tf.Tensor, usable: tf.Tensor, width: tf.Tensor | None
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """int32 labels, padded with 0 to `width` or to the longest, and their lengths. Unusable rows have none."""
         starts = self._borders(rows)
         lengths = tf.where(usable, self._borders(rows + 1) - starts, 0)

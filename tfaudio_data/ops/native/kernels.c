@@ -9,11 +9,6 @@
 #include "resample.h"
 #include "tf_api.h"
 
-static const char BAD_SHAPES[] = "the op's inputs have the wrong shapes", NO_MEMORY[] = "the output does not fit into memory";
-
-#define INPUT(type, index) ((const type *)call->inputs[index].data)
-#define SIZE(index) (call->inputs[index].size)
-
 static const char *decode_kernel(Call *call) {
   Audio *audio = &call->workspace->audio;
   if (SIZE(0) != 1) return "decode_audio takes the bytes of one file, as a scalar string";
@@ -77,8 +72,8 @@ static int copy_path(char path[PATH_MAX], const TF_String *from) {
 static const char *load_waveform(Call *call, int64_t row, int cache, float *target, const float **waveform) {
   Workspace *workspace = call->workspace;
   const Record *record = INPUT(Record, 1) + row;
-  char path[PATH_MAX];
-  copy_path(path, INPUT(TF_String, 0) + row);
+  const TF_String *name = INPUT(TF_String, 0) + row;
+  Bytes path = {(const uint8_t *)tf.TF_StringGetDataPointer(name), tf.TF_StringGetSize(name)};
   if (record_load(workspace, path, record, cache)) return workspace->audio.error;
   *waveform = workspace->audio.samples.data;
   if (!target && record->up == record->down && record->length == record->num_samples) return NULL;
@@ -143,15 +138,12 @@ static const char *fail_kernel(Call *call) {
   return message;
 }
 
-#define COMPUTE(kernel) \
-  static void kernel##_compute(void *state, TF_Context *context) { (void)state, tf_run(context, kernel); }
 COMPUTE(decode_kernel)
 COMPUTE(resample_kernel)
 COMPUTE(logmel_kernel)
 COMPUTE(load_kernel)
 COMPUTE(fail_kernel)
 
-#define LIST(...) (const char *const[]){__VA_ARGS__, NULL}
 #define LOGMEL_INPUTS "window: float", "filters: float", "sizes: int32", "floor: float"
 
 /* Saved graphs hold these names and signatures: add ops, but do not change them. */

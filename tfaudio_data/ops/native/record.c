@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -88,9 +90,11 @@ static int load_from(Workspace *workspace, int file, const Record *record, int c
   return 0;
 }
 
-int record_load(Workspace *workspace, const char *path, const Record *record, int cache) {
+int record_load(Workspace *workspace, Bytes path, const Record *record, int cache) {
   if (record->channel >= record->channels) return audio_fail(&workspace->audio, "has no channel %d", (int)record->channel);
-  int file = open(path, O_RDONLY | O_CLOEXEC);
+  char name[PATH_MAX];
+  snprintf(name, sizeof name, "%.*s", path.size < PATH_MAX ? (int)path.size : 0, path.data);
+  int file = open(name, O_RDONLY | O_CLOEXEC);
   if (file < 0) return audio_fail(&workspace->audio, "cannot be read: %s", strerror(errno));
   int result = load_from(workspace, file, record, cache);
   close(file);

@@ -2,7 +2,7 @@
 #pragma once
 #include "audio.h"
 
-/* A row of the load op's input, in the order of FIELDS in ops/load.py. corpus/index.py explains most of them. */
+/* A row of the load op's input, in the order of FIELDS in ops/record.py. corpus/index.py explains most of them. */
 typedef struct {
   int64_t offset, size, inflated_size, crc, file_size, file_mtime_ns;
   int64_t start, num_samples, sample_rate, channels, channel;
@@ -21,7 +21,7 @@ Workspace *workspace_acquire(void); /* NULL if out of memory */
 void workspace_release(Workspace *workspace);
 
 /* Leaves the waveform in `audio.samples`, or returns -1 with `audio.error` set. `cache` is a file descriptor or -1. */
-int record_load(Workspace *workspace, const char *path, const Record *record, int cache);
+int record_load(Workspace *workspace, Bytes path, const Record *record, int cache);
 
 /* The decoded cache. `stamp` tells versions of the source apart. Reading returns whether it was there. */
 int cache_read(int cache, int64_t offset, uint32_t stamp, float *samples, int64_t count);

@@ -60,7 +60,7 @@ static int64_t num_elements(int rank, const int64_t *shape) {
 
 void *tf_output(Call *call, int index, int type, int rank, const int64_t *shape) {
   static char nothing;
-  int64_t count = num_elements(rank, shape), size = count * (type == TF_STRING ? sizeof(TF_String) : 4);
+  int64_t count = num_elements(rank, shape), size = count * (type == TF_STRING ? sizeof(TF_String) : type == TF_INT64 ? 8 : 4);
   if (count < 0) return NULL;
   TF_Tensor *tensor = tf.TF_AllocateOutput(call->context, index, type, shape, rank, size, call->status);
   call->tensors[MAX_INPUTS + index] = tensor;

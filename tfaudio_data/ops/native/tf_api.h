@@ -9,7 +9,7 @@ typedef struct TF_Status TF_Status;
 typedef struct {
   char opaque[24];
 } TF_String;
-enum { TF_FLOAT = 1, TF_INT32 = 3, TF_STRING = 7, TF_INVALID_ARGUMENT = 3 };
+enum { TF_FLOAT = 1, TF_INT32 = 3, TF_STRING = 7, TF_INT64 = 9, TF_INVALID_ARGUMENT = 3 };
 
 #define TF_FUNCTIONS(X)                                                                                          \
   X(TF_Status *, TF_NewStatus, void)                                                                             \
@@ -42,7 +42,7 @@ typedef struct {
 } TF_Api;
 extern TF_Api tf;
 
-enum { MAX_INPUTS = 10, MAX_OUTPUTS = 2 };
+enum { MAX_INPUTS = 20, MAX_OUTPUTS = 4 };
 
 /* One run of a kernel. */
 typedef struct {
@@ -58,6 +58,15 @@ typedef struct {
 
 /* A kernel returns NULL, or what is wrong. */
 typedef const char *(*Kernel)(Call *call);
+
+#define BAD_SHAPES "the op's inputs have the wrong shapes"
+#define NO_MEMORY "the output does not fit into memory"
+#define INPUT(type, index) ((const type *)call->inputs[index].data)
+#define SIZE(index) (call->inputs[index].size)
+/* Defines KERNEL_compute, for tf_register. */
+#define COMPUTE(kernel) \
+  static void kernel##_compute(void *state, TF_Context *context) { (void)state, tf_run(context, kernel); }
+#define LIST(...) (const char *const[]){__VA_ARGS__, NULL}
 
 /* Returns whether TensorFlow is loaded and has all the functions. */
 int tf_resolve(void);

@@ -1,0 +1,1 @@
+"""Augmentations, keyed per utterance."""

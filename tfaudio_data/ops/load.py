@@ -4,16 +4,18 @@ A row that fails holds silence, and its cause comes out beside the batch. A fill
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import tensorflow as tf
 
 from .library import native
-from .logmel import LogMel
 from .record import Record, op_inputs
 from .resample import FILTER, resample_by
 
-_NO_FEATURES: tuple[object, ...] = ([], [], [0, 0], 0.0)
+if TYPE_CHECKING:
+    from ..frontends.base import FrontEnd
+
+_NO_FEATURES: tuple[object, ...] = ([], [], [], [], [0])
 
 RowDecoder = Callable[[tf.Tensor, Record], tuple[tf.Tensor, tf.Tensor]]
 """From a path and a record of scalars to the mono waveform at its own rate, and the cause of failure or ""."""
@@ -23,26 +25,26 @@ class Request(NamedTuple):
     paths: tf.Tensor  # [B]
     records: Record  # int64 [B] each
     width: tf.Tensor  # samples in a padded row
+    op: Callable[..., tuple[tf.Tensor, tf.Tensor]] | None = None  # stands in for TfaudioLoadFeatures, with its inputs
 
 
-def _finish(waveforms: tf.Tensor, errors: tf.Tensor, request: Request, features: LogMel | None) -> tf.Tensor:
+def _finish(waveforms: tf.Tensor, errors: tf.Tensor, request: Request, features: "FrontEnd | None") -> tf.Tensor:
     lengths = tf.where(tf.equal(errors, ""), request.records["length"], 0)
     return features.batch(waveforms, lengths)[0] if features else waveforms
 
 
-def load_natively(request: Request, features: LogMel | None, cache_path: bytes) -> tuple[tf.Tensor, tf.Tensor]:
+def load_natively(request: Request, features: "FrontEnd | None", cache_path: bytes) -> tuple[tf.Tensor, tf.Tensor]:
     library = native()
     assert library is not None
     paths, records = op_inputs(request.paths, request.records)
     fused = features.kernel_inputs() if features else ()
-    inputs, errors = library.ops.tfaudio_load(
-        paths, records, request.width, FILTER, cache_path, *(fused or _NO_FEATURES)
-    )
+    load = request.op or library.ops.tfaudio_load_features
+    inputs, errors = load(paths, records, request.width, FILTER, cache_path, *(fused or _NO_FEATURES))
     errors.set_shape([None])
     return inputs if fused else _finish(inputs, errors, request, features), errors
 
 
-def load_by_rows(request: Request, features: LogMel | None, decode: RowDecoder) -> tuple[tf.Tensor, tf.Tensor]:
+def load_by_rows(request: Request, features: "FrontEnd | None", decode: RowDecoder) -> tuple[tf.Tensor, tf.Tensor]:
     def load_row(row: tuple[tf.Tensor, Record]) -> tuple[tf.Tensor, tf.Tensor]:
         path, record = row
         nothing = tf.zeros([0])

@@ -10,6 +10,7 @@ from .. import arguments
 from ..audio.limits import MAX_RATE
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT, resampled_length
 from .library import native_here, traced
+from .stock_features import MAX_CONVOLUTION_WEIGHTS, convolve, without_padding
 
 # Zero crossings on each side, the cutoff as a share of the lower Nyquist frequency, and Kaiser's beta.
 FILTER = np.array([48, 0.942, 8.4])
@@ -21,9 +22,19 @@ def _gcd(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return tf.while_loop(lambda a, b: b > 0, lambda a, b: (b, a % b), (a, b))[0]
 
 
+def _weights(distance: Any, band: Any, exact: Any) -> Any:
+    """The filter at float64 distances, which count input samples."""
+    crossings, _, beta = FILTER.tolist()
+    edge = exact.minimum((distance * band / crossings) ** 2, 1)
+    angle = math.pi * exact.maximum(exact.abs(distance * band), 1e-9)
+    bessel = np.i0 if exact is np else tf.math.bessel_i0
+    window = bessel(beta * exact.sqrt(1 - edge)) * exact.sign(1 - edge) / np.i0(beta)
+    return band * exact.sin(angle) / angle * window
+
+
 def _filtered(waveform: tf.Tensor, up: Any, down: Any, length: Any, exact: Any) -> tf.Tensor:
     """The layout of native/bank.h. `exact` is `np` where the ratio is known, as XLA needs, and else `tf`."""
-    crossings, cutoff, beta = FILTER.tolist()
+    crossings, cutoff, _ = FILTER.tolist()
     as_float = np.float64 if exact is np else lambda x: tf.cast(x, tf.float64)
     as_int = np.int64 if exact is np else lambda x: tf.cast(x, tf.int64)
     count = np.arange if exact is np else lambda n: tf.range(as_int(n))
@@ -35,14 +46,8 @@ def _filtered(waveform: tf.Tensor, up: Any, down: Any, length: Any, exact: Any) 
     # Rare ratios have periods longer than the waveform.
     needed = period if exact is np else tf.minimum(period, length)
     outputs = exact.reshape(count((needed + _GROUP - 1) // _GROUP * _GROUP), [-1, 1, _GROUP])
-    places = outputs[:, :, :1] * down // up - reach + count(taps)[:, None]
-
-    distance = as_float(places * up - outputs * down) * (band / as_float(up))
-    edge = exact.minimum((distance / crossings) ** 2, 1)
-    angle = math.pi * exact.maximum(exact.abs(distance), 1e-9)
-    bessel = np.i0 if exact is np else tf.math.bessel_i0
-    window = bessel(beta * exact.sqrt(1 - edge)) * as_float(edge < 1) / np.i0(beta)
-    weights = tf.cast(band * exact.sin(angle) / angle * window, tf.float32)  # [groups, taps, outputs]
+    places = outputs[:, :, :1] * down // up - reach + count(taps)[:, None]  # [groups, taps, 1]
+    weights = tf.cast(_weights(as_float(places * up - outputs * down) / as_float(up), band, exact), tf.float32)
 
     starts = tf.range((length + period - 1) // period) * (down * repeats)
     places = tf.transpose(places, [0, 2, 1]) + starts[:, None]  # [groups, periods, taps]
@@ -69,6 +74,38 @@ def stock_resample(waveform: tf.Tensor, up: tf.Tensor, down: tf.Tensor, length: 
     return tf.cond(
         tf.equal(up, down), lambda: waveform, lambda: _filtered(waveform, up // divisor, down // divisor, length, tf)
     )
+
+
+def stock_resample_batch(
+    waveforms: tf.Tensor, lengths: tf.Tensor | None, rate_in: int, rate_out: int
+) -> tuple[tf.Tensor, tf.Tensor | None]:
+    """`[B, samples]` at another rate, and the new lengths. It is one convolution, which every runtime has.
+
+    Without `lengths`, every row is full.
+    """
+    if rate_in == rate_out:
+        return waveforms, lengths
+    up, down = (rate // math.gcd(rate_in, rate_out) for rate in (rate_out, rate_in))
+    crossings, cutoff, _ = FILTER.tolist()
+    band = cutoff * min(up / down, 1)
+    reach = int(crossings / band) + 1
+    taps = down + 2 * reach
+    if taps * up > MAX_CONVOLUTION_WEIGHTS or max(up / down, down / up) > MAX_RATIO:
+        raise ValueError(
+            f"A graph cannot resample from {rate_in} Hz to {rate_out} Hz: the filter for the ratio {up}/{down} is "
+            "too large. Resample ahead of the graph, or take a usual rate."
+        )
+
+    def new_length(length: tf.Tensor) -> tf.Tensor:
+        periods = length // down  # taken out, to stay within int32
+        return periods * up + resampled_length(length - periods * down, up, down)
+
+    weights = _weights(np.arange(-reach, down + reach)[:, None] - np.arange(up) * down / up, band, np)
+    padded = tf.pad(without_padding(waveforms, lengths), [[0, 0], [reach, taps - reach]])
+    rows, width = tf.shape(waveforms)[0], tf.shape(waveforms)[1]
+    resampled = tf.reshape(convolve(padded, weights, down), [rows, -1])[:, : new_length(width)]
+    lengths = None if lengths is None else new_length(lengths)
+    return without_padding(resampled, lengths), lengths
 
 
 def resample_by(waveform: tf.Tensor, up: tf.Tensor, down: tf.Tensor, length: tf.Tensor) -> tf.Tensor:

@@ -10,32 +10,46 @@ typedef struct {
 
 static int round_up8(int size) { return (size + 7) & ~7; }
 
+/* The FFT's next step on blocks of `span` values. */
+INLINE int next_radix(int span) { return span % 5 == 0 ? 5 : span % 3 == 0 ? 3 : span % 4 == 0 ? 4 : 2; }
+
+static int valid(const LogMel *m) {
+  const int size = m->fft_size, most = 1 << 16;
+  if (size < 8 || size > most || size % 2) return 0;
+  for (int span = size / 2; span > 1; span /= next_radix(span))
+    if (span % next_radix(span)) return 0;
+  return m->window_size >= 1 && m->window_size <= size && m->hop >= 1 && m->hop <= most && m->num_bins >= 1 &&
+         m->num_bins <= most && m->before >= 0 && m->before <= most && m->after >= 0 && m->after <= most &&
+         m->min_samples >= m->window_size - m->before - m->after && m->edges >= ZEROS && m->edges <= SYMMETRIC;
+}
+
+void logmel_set_gain(const LogMel *m, float gain) {
+  for (int i = 0; i < round_up8(m->window_size); i++)
+    m->padded_window[i] = i < m->window_size ? m->window[i] * gain / 2 : 0; /* untangling doubles the spectrum */
+}
+
 const char *logmel_prepare(LogMel *m, Buffer *memory) {
-  const int size = m->fft_size, half = size / 2;
-  if (size < 8 || size > 1 << 16 || size & (size - 1) || m->window_size < 1 || m->window_size > size || m->hop < 1 ||
-      m->hop > 1 << 16 || m->num_bins < 1 || m->num_bins > 1 << 16)
-    return "the log-mel settings are out of range";
-  size_t words = 8 * (size + half + 1) + 4 * size + 7 * m->hop + half + 2 * m->num_bins;
+  if (!valid(m)) return "the log-mel settings are out of range";
+  const int size = m->fft_size, half = size / 2, room = round_up8(size);
+  size_t words = 8 * (room + half + 1) + 4 * room + 7 * m->hop + half + 1 + 2 * m->num_bins;
   char *start = buffer_reserve(memory, 4 * words + 64);
   if (!start) return "does not fit into memory";
   m->signal = (f32x8 *)(start + (-(uintptr_t)start & 63));
-  m->power = m->signal + size;
+  m->power = m->signal + room;
   m->padded_window = (float *)(m->power + half + 1);
-  m->cosines = m->padded_window + size, m->sines = m->cosines + size, m->spare = m->sines + size;
-  m->places = (int *)(m->spare + 7 * m->hop + size);
-  m->first = m->places + half, m->last = m->first + m->num_bins;
+  m->cosines = m->padded_window + room, m->sines = m->cosines + room, m->spare = m->sines + room;
+  m->places = (int *)(m->spare + 7 * m->hop + room);
+  m->first = m->places + half + 1, m->last = m->first + m->num_bins;
 
-  for (int i = 0; i < size; i++) {
-    m->padded_window[i] = i < m->window_size ? m->window[i] / 2 : 0; /* untangling doubles the spectrum */
-    m->cosines[i] = cos(2 * M_PI * i / size), m->sines[i] = -sin(2 * M_PI * i / size);
-  }
+  logmel_set_gain(m, 1);
+  for (int i = 0; i < size; i++) m->cosines[i] = cos(2 * M_PI * i / size), m->sines[i] = -sin(2 * M_PI * i / size);
   /* The FFT works in place, and leaves each frequency at its index with the digits reversed. */
-  for (int k = 0; k < half; k++) {
-    m->places[k] = 0;
-    for (int rest = k, span = half; span > 1;) {
-      int radix = span >= 4 ? 4 : 2;
-      span /= radix, m->places[k] += rest % radix * span, rest /= radix;
-    }
+  m->places[0] = m->places[half] = 0;
+  for (int span = half, known = 1; span > 1;) {
+    const int radix = next_radix(span);
+    span /= radix;
+    for (int k = known; k < known * radix; k++) m->places[k] = m->places[k - known] + span;
+    known *= radix;
   }
   for (int bin = 0; bin < m->num_bins; bin++) {
     const float *filter = m->filters + (size_t)bin * (half + 1);
@@ -47,17 +61,61 @@ const char *logmel_prepare(LogMel *m, Buffer *memory) {
   return NULL;
 }
 
-INLINE void load_frames(const LogMel *m, const float *from) {
+/* Copies `count` samples from `start` on to `spare`, with the margins and silence where the waveform is not.
+ * Returns whether any come from the waveform. */
+static int copy_edge(const LogMel *m, const float *waveform, int64_t size, int64_t start, int64_t count) {
+  const int64_t first = start > 0 ? start : 0, last = start + count < size ? start + count : size;
+  const int64_t end = size > m->min_samples ? size : m->min_samples, repeat = m->edges == SYMMETRIC;
+  int any = first < last;
+  memset(m->spare, 0, count * sizeof(float));
+  if (any) memcpy(m->spare + (first - start), waveform + first, (last - first) * sizeof(float));
+  if (m->edges == ZEROS) return any;
+  for (int64_t at = start; at < 0 && at < start + count; at++)
+    if (-at - repeat < size) m->spare[at - start] = waveform[-at - repeat], any = 1;
+  for (int64_t at = end > start ? end : start; at < end + m->after && at < start + count; at++) {
+    const int64_t from = 2 * end - 2 + repeat - at;
+    if (from >= 0 && from < size) m->spare[at - start] = waveform[from], any = 1;
+  }
+  return any;
+}
+
+INLINE void transpose_frames(const LogMel *m, const float *from, const int windowed) {
   const int filled = round_up8(m->window_size), hop = m->hop;
   const float *window = m->padded_window;
   f32x8 *signal = m->signal;
   for (int at = 0; at < filled; at += 8) {
     f32x8 rows[8], weights = *(const f32x8 *)(window + at);
-    UNROLL for (int lane = 0; lane < 8; lane++) rows[lane] = *(const f32x8 *)(from + lane * hop + at) * weights;
+    UNROLL for (int lane = 0; lane < 8; lane++) {
+      rows[lane] = *(const f32x8 *)(from + lane * hop + at);
+      if (windowed) rows[lane] *= weights;
+    }
     transpose8(rows);
     UNROLL for (int i = 0; i < 8; i++) signal[at + i] = rows[i];
   }
-  memset(signal + filled, 0, (m->fft_size - filled) * sizeof(f32x8));
+}
+
+/* Takes each frame's mean from it, and applies the pre-emphasis and the window. */
+INLINE void emphasize(const LogMel *m) {
+  const int size = m->window_size;
+  const float *window = m->padded_window, preemphasis = m->preemphasis;
+  f32x8 *signal = m->signal, sums[4] = {{0}};
+  int at = 0;
+  for (; at + 4 <= size; at += 4) UNROLL for (int i = 0; i < 4; i++) sums[i] += signal[at + i];
+  for (; at < size; at++) sums[0] += signal[at];
+  f32x8 mean = {0};
+  if (m->remove_offset) mean = (sums[0] + sums[1] + (sums[2] + sums[3])) / (float)size;
+  f32x8 previous = signal[0] - mean;
+  for (at = 0; at < size; at++) {
+    const f32x8 sample = signal[at] - mean;
+    signal[at] = (sample - previous * preemphasis) * window[at];
+    previous = sample;
+  }
+}
+
+INLINE void load_frames(const LogMel *m, const float *from) {
+  if (m->remove_offset || m->preemphasis) transpose_frames(m, from, 0), emphasize(m);
+  else transpose_frames(m, from, 1);
+  memset(m->signal + m->window_size, 0, (m->fft_size - m->window_size) * sizeof(f32x8));
 }
 
 INLINE Complex rotated(f32x8 re, f32x8 im, float cosine, float sine) {
@@ -79,8 +137,43 @@ INLINE void butterfly(Complex *z, int quarter, const float *cosines, const float
   }
 }
 
+/* The same for radix 3 or 5. Outputs k and radix - k share their terms. */
+INLINE void odd_butterfly(Complex *z, const int radix, int part, const float *cosines, const float *sines, int turn) {
+  Complex out[5] = {z[0]}, sums[3], differences[3];
+  UNROLL for (int j = 1; j <= radix / 2; j++) {
+    Complex a = z[j * part], b = z[(radix - j) * part];
+    sums[j] = (Complex){a.re + b.re, a.im + b.im}, differences[j] = (Complex){a.re - b.re, a.im - b.im};
+    out[0].re += sums[j].re, out[0].im += sums[j].im;
+  }
+  UNROLL for (int k = 1; k <= radix / 2; k++) {
+    Complex even = z[0], odd = {{0}, {0}};
+    UNROLL for (int j = 1; j <= radix / 2; j++) {
+      const float cosine = cos(2 * M_PI * j * k / radix), sine = sin(2 * M_PI * j * k / radix);
+      even.re += sums[j].re * cosine, even.im += sums[j].im * cosine;
+      odd.re += differences[j].re * sine, odd.im += differences[j].im * sine;
+    }
+    out[k] = (Complex){even.re + odd.im, even.im - odd.re}, out[radix - k] = (Complex){even.re - odd.im, even.im + odd.re};
+  }
+  UNROLL for (int i = 0; i < radix; i++) {
+    Complex value = i && turn ? rotated(out[i].re, out[i].im, cosines[i * turn], sines[i * turn]) : out[i];
+    z[i * part].re = value.re, z[i * part].im = value.im;
+  }
+}
+
+/* Takes every factor `radix` out of `span`, and returns what is left. */
+INLINE int odd_steps(Complex *z, const float *cosines, const float *sines, const int half, int span, const int radix) {
+  UNROLL for (; span % radix == 0; span /= radix) {
+    const int part = span / radix, turn = 2 * half / span;
+    for (Complex *block = z; block < z + half; block += span) {
+      odd_butterfly(block, radix, part, cosines, sines, 0);
+      for (int i = 1; i < part; i++) odd_butterfly(block + i, radix, part, cosines, sines, i * turn);
+    }
+  }
+  return span;
+}
+
 INLINE void transform(Complex *z, const float *cosines, const float *sines, const int half) {
-  int span = half;
+  int span = odd_steps(z, cosines, sines, half, odd_steps(z, cosines, sines, half, half, 5), 3);
   UNROLL for (; span >= 4; span /= 4) {
     const int quarter = span / 4, turn = 2 * half / span;
     for (Complex *block = z; block < z + half; block += span) {
@@ -101,7 +194,7 @@ INLINE void power_spectrum(const LogMel *m, const int half) {
   f32x8 *power = m->power;
   transform(z, cosines, sines, half);
   for (int k = 0; k <= half / 2; k++) {
-    Complex a = z[places[k]], b = z[places[(half - k) & (half - 1)]];
+    Complex a = z[places[k]], b = z[places[half - k]];
     Complex even = {a.re + b.re, a.im - b.im}, odd = rotated(a.im + b.im, b.re - a.re, cosines[k], sines[k]);
     Complex low = {even.re + odd.re, even.im + odd.im}, high = {even.re - odd.re, even.im - odd.im};
     power[k] = low.re * low.re + low.im * low.im;
@@ -144,16 +237,17 @@ INLINE void store_bins(const LogMel *m, float *out, int frames) {
 INLINE void compute_body(const LogMel *m, const float *waveform, int64_t size, float *out, int64_t frames) {
   const int64_t needed = 7 * m->hop + round_up8(m->window_size);
   for (int64_t frame = 0; frame < frames; frame += 8) {
-    const float *from = waveform + frame * m->hop;
-    int64_t left = size - frame * m->hop;
-    if (left < needed) {
-      memset(m->spare, 0, needed * sizeof(float));
-      if (left > 0) memcpy(m->spare, from, left * sizeof(float));
-      from = m->spare;
+    const int64_t start = frame * m->hop - m->before;
+    const int inside = start >= 0 && start + needed <= size;
+    if (inside || copy_edge(m, waveform, size, start, needed)) {
+      load_frames(m, inside ? waveform + start : m->spare);
+      /* The usual sizes get constant strides. */
+      if (m->fft_size == 512) power_spectrum(m, 256);
+      else if (m->fft_size == 400) power_spectrum(m, 200);
+      else power_spectrum(m, m->fft_size / 2);
+    } else {
+      memset(m->power, 0, (m->fft_size / 2 + 1) * sizeof(f32x8));
     }
-    load_frames(m, from);
-    if (m->fft_size == 512) power_spectrum(m, 256); /* the default, with constant strides */
-    else power_spectrum(m, m->fft_size / 2);
     store_bins(m, out + frame * m->num_bins, frames - frame < 8 ? frames - frame : 8);
   }
 }

@@ -1,12 +1,17 @@
-/* log(mel filters * |FFT(window * frame)|^2 + floor), for FFT sizes that are powers of two. */
+/* log(mel filters * |FFT(window * frame)|^2 + floor), for even FFT sizes with no prime factor above 5. */
 #pragma once
 #include "audio.h"
 
+/* What the margins hold. A reflection of 1 2 3 goes on with 2 1, and a symmetric one with 3 2 1. */
+typedef enum { ZEROS, REFLECT, SYMMETRIC } Edges;
+
+/* `Recipe` in ops/recipe.py explains the settings. */
 typedef struct {
   const float *window;  /* [window_size] */
   const float *filters; /* [num_bins][fft_size / 2 + 1] */
   int window_size, hop, fft_size, num_bins;
-  float floor;
+  int min_samples, before, after, edges, remove_offset;
+  float floor, preemphasis;
 
   /* Filled by logmel_prepare. */
   f32x8 *signal, *power;
@@ -16,10 +21,12 @@ typedef struct {
 
 /* Builds the tables in `memory`. Returns NULL, or what is wrong. */
 const char *logmel_prepare(LogMel *logmel, Buffer *memory);
-/* Writes [frames][num_bins]; the waveform is silent from `size` on. */
+/* From now on, waveforms count as multiplied by `gain`. */
+void logmel_set_gain(const LogMel *logmel, float gain);
+/* Writes [frames][num_bins] for a waveform of `size` samples. */
 void logmel_compute(const LogMel *logmel, const float *waveform, int64_t size, float *out, int64_t frames);
 
-/* A waveform shorter than a window still gives one frame. */
-INLINE int64_t logmel_frames(const LogMel *logmel, int64_t size) {
-  return size < logmel->window_size ? 1 : 1 + (size - logmel->window_size) / logmel->hop;
+/* At least 1, since a short waveform is filled up with silence. */
+INLINE int64_t logmel_frames(const LogMel *m, int64_t size) {
+  return 1 + ((size > m->min_samples ? size : m->min_samples) + m->before + m->after - m->window_size) / m->hop;
 }

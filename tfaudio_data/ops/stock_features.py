@@ -1,6 +1,7 @@
 """A recipe in stock ops: the twin of the native kernel, for GPUs, XLA and exported graphs.
 
-Shapes depend on the batch's shape alone, never on its lengths, as XLA needs.
+Shapes depend on the batch's shape alone, never on its lengths, as XLA needs. TFLite cannot convert
+`x[:, :, None]` where two sizes are unknown, hence `expand_dims`.
 """
 
 import math
@@ -85,7 +86,7 @@ def _power_by_convolution(recipe: Recipe, waveforms: tf.Tensor) -> tf.Tensor:
 
 def convolve(waveforms: tf.Tensor, weights: np.ndarray, stride: int) -> tf.Tensor:
     """`[B, samples]` and `[taps, channels]` to `[B, steps, channels]`."""
-    return tf.nn.conv1d(waveforms[:, :, None], weights[:, None, :].astype(np.float32), stride, "VALID")
+    return tf.nn.conv1d(tf.expand_dims(waveforms, 2), weights[:, None, :].astype(np.float32), stride, "VALID")
 
 
 def _normalized(features: tf.Tensor, weights: tf.Tensor, standardize: bool) -> tf.Tensor:
@@ -112,7 +113,7 @@ def stock_features(recipe: Recipe, waveforms: tf.Tensor, lengths: tf.Tensor | No
         power = tf.maximum(power, recipe.min_power)
     features = tf.math.log(power)
 
-    real = None if lengths is None else inside(recipe.num_frames(lengths), tf.shape(features)[1])[:, :, None]
+    real = None if lengths is None else tf.expand_dims(inside(recipe.num_frames(lengths), tf.shape(features)[1]), 2)
     if math.isfinite(recipe.log_range):
         peaks = tf.reduce_max(features, axis=2, keepdims=True)
         peaks = peaks if real is None else tf.where(real, peaks, -1000.0)  # below any float32's logarithm

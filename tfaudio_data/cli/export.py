@@ -1,0 +1,56 @@
+"""Write a front end, or a Keras model with it, as a graph that runs without this package."""
+
+import argparse
+import os
+from pathlib import Path
+
+from ..exporting.formats import FORMATS, settings_path
+from ..frontends.names import NAMES
+from .front_end_options import add_front_end_arguments, chosen_front_end, front_end_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join(NAMES)
+    parser.add_argument("name", metavar="NAME", help=f"{names}, a .json definition, or a .keras model of waveforms")
+    parser.add_argument("out", metavar="OUT", help="the SavedModel's folder, or the TFLite or ONNX file")
+    parser.add_argument("--format", type=str.lower, choices=FORMATS, help="default: by OUT's ending, else savedmodel")
+    parser.add_argument("--input-rate", type=int, help="take waveforms at this rate, and resample them in the graph")
+    parser.add_argument("--lengths", action="store_true", help="take padded batches with their lengths")
+    parser.add_argument("--model", metavar="FILE", help="a .keras model that takes the features; gives its logits")
+    parser.add_argument("--normalize", metavar="HOW", help='"utterance", or a file from `tfaudio-data stats`')
+    add_front_end_arguments(parser)
+
+
+def _load_model(path: str) -> object:
+    import keras
+
+    from ..frontends import layer  # noqa: F401 (importing registers the layers)
+    from ..pipeline import ctc  # noqa: F401
+
+    try:
+        return keras.models.load_model(path, compile=False)
+    except TypeError as error:
+        cause = str(error).rpartition("Exception encountered: ")[2].partition(" Make sure")[0]
+        raise ValueError(f"{path}: {cause} Export a model with layers of your own by calling tad.export.") from None
+
+
+def run(args: argparse.Namespace) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    extra = {} if args.normalize is None else {"normalize": args.normalize}
+    if not args.name.lower().endswith(".keras"):
+        source: object = chosen_front_end(args.name, args, **extra)
+    elif options := front_end_options(args) | extra:
+        raise ValueError(f"{args.name} holds its own front end, so {', '.join(options)} cannot be set.")
+    else:
+        source = _load_model(args.name)
+    from ..exporting.export import export
+
+    model = _load_model(args.model) if args.model else None
+    record = export(source, args.out, args.format, model=model, input_rate=args.input_rate, lengths=args.lengths)
+    print(f"Wrote {args.out} ({record['format']}), and its settings to {settings_path(Path(args.out))}.")
+    for side in ("inputs", "outputs"):
+        for name, tensor in record[side].items():
+            shape = ", ".join("any" if size is None else str(size) for size in tensor["shape"])
+            rate = f" at {record['input_rate']} Hz" if name == "waveform" and record["input_rate"] else ""
+            print(f"  {side[:-1]} {name}: {tensor['dtype']} [{shape}]{rate}")
+    print(f"It agrees with training: the largest difference on the test signals is {record['max_difference']:.1e}.")

@@ -1,0 +1,1 @@
+"""Front ends and models as graphs that run without this package."""

@@ -40,6 +40,12 @@ def native_here() -> Library | None:
     return None if tf.__internal__.get_enclosing_xla_context() else native()
 
 
+def fail(message: tf.Tensor) -> Any:
+    """An op that raises the message. The stock one puts backslashes before quotes."""
+    library = native()
+    return library.ops.tfaudio_fail(message) if library else tf.raw_ops.Assert(condition=False, data=[message])
+
+
 @cache
 def warn_of_fallback() -> None:
     warnings.warn(

@@ -12,7 +12,7 @@ from ..corpus.index import Index
 from ..errors import REMEDY
 from ..frontends.base import FrontEnd
 from ..ops.keys import Purpose, epoch_keys
-from ..ops.library import native
+from ..ops.library import fail
 from ..ops.load import Request, load_by_rows, load_natively
 from ..ops.row_decoders import decode_with_soundfile, tfio_decoder
 from ..plan.buckets import Buckets
@@ -94,10 +94,8 @@ class Loader:
             message = tf.strings.reduce_join(tf.gather(lines, tf.where(failed)[:, 0]), separator="\n")
             if self._on_error == "skip":
                 told = tf.raw_ops.PrintV2(input=message, output_stream="stderr")
-            elif library := native():
-                told = library.ops.tfaudio_fail(message)
             else:
-                told = tf.raw_ops.Assert(condition=False, data=[message])
+                told = fail(message)
             with tf.control_dependencies([told]):
                 return tf.identity(failed)
 

@@ -1,0 +1,133 @@
+"""A second corpus, of noise or of impulse responses, at the pipeline's sample rate."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .. import arguments
+from ..corpus.cache import digest
+from ..corpus.corpus import Corpus
+from ..corpus.index import Index
+from ..corpus.opening import open_corpus
+from ..errors import REMEDY
+from ..ops.library import fail
+from ..ops.load import Request, load_by_rows, load_natively
+from ..ops.resample import FILTER
+from ..ops.row_decoders import decode_with_soundfile
+from ..pipeline import selection
+from ..pipeline.table import Column, Table, on_host
+from ..plan.lengths import SPEED_UNIT, resampled_length
+from .base import Augmentation, Context, below
+
+MEMORY_BYTES = 128 << 20
+CHUNK_SAMPLES = 1 << 22  # decoded at a time, padding included
+
+
+class Sounds:
+    """Held in memory if it fits, and else read for each batch. Both ways give the same samples."""
+
+    def __init__(self, index: Index, channel: int | None, memory_bytes: int, context: Context) -> None:
+        selection.refuse_or_report(index.problems, context.on_error)
+        selection.check_channel(index, np.ones(len(index), bool), channel)
+        self._index, self._table, self._channel, self._context = index, Table(index), channel, context
+        # What is drawn must not depend on the order in which the files were named.
+        self._order = Column(np.lexsort((index["position"], np.repeat(index["fingerprint"], index["shard_size"]))))
+        rates = index["sample_rate"].astype(np.int64)
+        lengths = np.maximum(resampled_length(index["num_samples"].astype(np.int64), context.sample_rate, rates), 1)
+        self._lengths, self._common_rates = Column(lengths), Column(np.gcd(rates, context.sample_rate))
+        self._samples = None
+        if 4 * int(lengths.sum()) <= memory_bytes:
+            self._starts = Column(np.cumsum(lengths) - lengths)
+            with tf.init_scope(), tf.device("/CPU:0"):
+                self._samples = on_host(self._decode_all(lengths))
+
+    def _load(self, clips: tf.Tensor, **changes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """The padded clips, their paths and their errors. `changes` to the records include the `length`."""
+        paths, records = self._table.locate(clips)
+        if self._channel is not None:
+            records["channel"] = tf.where(records["channel"] < 0, np.int64(self._channel), records["channel"])
+        records |= {
+            "up": tf.fill(tf.shape(clips), np.int64(self._context.sample_rate * SPEED_UNIT)),
+            "down": records["sample_rate"] * SPEED_UNIT,
+            "cache_offset": -tf.ones_like(clips),
+        }
+        request = Request(paths, records | changes, tf.maximum(tf.reduce_max(changes["length"]), 1))
+        if self._context.native:
+            waveforms, errors = load_natively(request, None, b"")
+        else:
+            waveforms, errors = load_by_rows(request, None, decode_with_soundfile)
+        return waveforms, paths, errors
+
+    def _decode_all(self, lengths: np.ndarray) -> np.ndarray:
+        samples, ends, problems = np.empty(lengths.sum(), np.float32), np.cumsum(lengths), []
+        pending = np.argsort(-lengths)
+        while len(pending):
+            clips, pending = np.split(pending, [max(1, CHUNK_SAMPLES // lengths[pending[0]])])
+            waveforms, _, errors = self._load(tf.constant(clips), length=tf.constant(lengths[clips]))
+            for clip, waveform, error in zip(clips, waveforms.numpy(), errors.numpy(), strict=True):
+                samples[ends[clip] - lengths[clip] : ends[clip]] = waveform[: lengths[clip]]
+                if error:
+                    problems.append(self._index.problem(clip, error.decode(errors="replace")))
+        selection.refuse_or_report(problems, self._context.on_error)
+        return samples
+
+    def choose(self, uniform: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Equally likely clips, and their lengths."""
+        clips = self._order(below(uniform, len(self._index)))
+        return clips, self._lengths(clips)
+
+    def excerpts(
+        self, clips: tf.Tensor, offsets: tf.Tensor, counts: tf.Tensor, wanted: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """A vector of samples, and where in it each wanted excerpt starts. A clip that fails is silent."""
+        if self._samples is not None:
+            return self._samples, self._starts(clips) + offsets
+        rates, sizes, starts = (self._table.columns[name](clips) for name in ("sample_rate", "num_samples", "start"))
+        # The span starts where samples of both rates coincide, and takes in all that the filter reaches.
+        common = self._common_rates(clips)
+        up, down = self._context.sample_rate // common, rates // common
+        reach = int(FILTER[0] / FILTER[1] + 2) * ((up + down - 1) // down)
+        periods = tf.maximum(offsets - reach, 0) // up
+        needed = tf.minimum((offsets + counts + reach) * down // up + 1, sizes) - periods * down
+        offsets -= periods * up
+        waveforms, paths, errors = self._load(
+            clips,
+            start=tf.where(needed < sizes, tf.maximum(starts, 0) + periods * down, starts),
+            num_samples=needed,
+            length=tf.where(wanted, offsets + counts, 0),
+        )
+        rows, width = tf.unstack(tf.shape(waveforms, tf.int64), 2)
+        with tf.control_dependencies([self._report(clips, paths, errors)]):
+            return tf.reshape(waveforms, [-1]), tf.range(rows) * width + offsets
+
+    def _report(self, clips: tf.Tensor, paths: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
+        failed, skip = tf.not_equal(errors, ""), self._context.on_error == "skip"
+
+        def tell() -> tf.Tensor:
+            ending = ". Nothing is mixed in for it." if skip else f". {REMEDY}"
+            lines = tf.strings.join([paths, ': clip "', self._table.ids(clips), '" ', errors, ending])
+            message = tf.strings.reduce_join(tf.boolean_mask(lines, failed), separator="\n")
+            with tf.control_dependencies([tf.raw_ops.PrintV2(input=message) if skip else fail(message)]):
+                return tf.constant(True)
+
+        return tf.cond(tf.reduce_any(failed), tell, lambda: tf.constant(False))
+
+
+class FromCorpus(Augmentation):
+    """An augmentation that draws from a corpus of its own. Pipelines with the same settings share its memory."""
+
+    def __init__(
+        self, corpus: Any, channel: int | None, memory_bytes: int, probability: float, **settings: Any
+    ) -> None:
+        self._channel = None if channel is None else arguments.integer("channel", channel, 0)
+        self._memory_bytes = int(arguments.number("memory_bytes", memory_bytes, 0))
+        self.corpus = corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
+        self._sounds: dict[Context, Sounds] = {}
+        contents = digest(sorted(self.corpus._index["fingerprint"].tolist()))[:16]
+        described = f"{len(self.corpus)} clips, {contents}"
+        super().__init__(probability, corpus=described, **settings, channel=self._channel)
+
+    def prepare(self, context: Context) -> None:
+        if context not in self._sounds:
+            self._sounds[context] = Sounds(self.corpus._index, self._channel, self._memory_bytes, context)

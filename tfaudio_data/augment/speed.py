@@ -1,0 +1,49 @@
+"""Speed perturbation from a range."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..ops.resample import resample_by
+from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT, resampled_length
+from .base import Augmentation, Context, Draw, checked_range, grid
+from .effects import Effect
+
+
+def arrays_of(lengths: Any) -> Any:
+    """The module whose `maximum` and `where` suit these."""
+    return tf if tf.is_tensor(lengths) else np
+
+
+class RateChange(Augmentation):
+    """Plays at a rate drawn in steps of 0.01, so `n` samples become `floor(n / rate + 1/2)`, and at least one."""
+
+    neutral = SPEED_UNIT
+    changes_length = True
+
+    def __init__(self, low: float, high: float, *, probability: float = 1.0) -> None:
+        self.low, self.high = checked_range(("low", "high"), low, high, MIN_SPEED, MAX_SPEED)
+        self.outcomes = grid(("low", "high"), self.low, self.high, 100) * (SPEED_UNIT // 100)
+        super().__init__(probability, low=self.low, high=self.high)
+
+    def new_lengths(self, lengths: Any, outcomes: Any, sample_rate: int) -> Any:
+        return arrays_of(lengths).maximum(resampled_length(lengths, SPEED_UNIT, outcomes), 1)
+
+    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
+        new_lengths = self.new_lengths(lengths, draw.outcome, context.sample_rate)
+        return Effect(
+            draw.applied & tf.not_equal(draw.outcome, SPEED_UNIT),
+            lambda row, waveform: self._played(waveform, draw.outcome[row], new_lengths[row], context.sample_rate),
+        )
+
+    def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
+        """`rate` is in thousandths."""
+        raise NotImplementedError
+
+
+class Speed(RateChange):
+    """Resamples to a speed from `low` to `high`, in steps of 0.01: 1.1 is faster, higher and shorter."""
+
+    def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
+        return resample_by(waveform, tf.constant(SPEED_UNIT, tf.int64), rate, length)

@@ -61,7 +61,6 @@ def test_formats_mix_in_the_order_named(tmp_path):
         ("data.xyz", r"data.xyz: the format is not known"),
         (["a0.zip", "empty/../a0.zip"], r"a0.zip: it is named twice"),
         (["loose", "loose/empty.wav"], r"empty.wav: it is named twice"),
-        ("ram://corpus", "only local paths"),
     ],
 )
 def test_bad_paths_are_named(tmp_path, monkeypatch, paths, message):
@@ -130,7 +129,7 @@ def test_worker_processes_build_the_same_index_and_show_progress(tmp_path, monke
     monkeypatch.setattr(indexing.loky, "cpu_count", lambda: 2)
     np.testing.assert_equal(tad.open_corpus(paths, reindex=True)._index.arrays, expected)
     assert not probed
-    assert "40/40" in capsys.readouterr().err
+    assert "40 utterances" in capsys.readouterr().err
 
 
 def test_processes_that_open_a_corpus_together_all_get_it(tmp_path):

@@ -79,10 +79,12 @@ def test_a_truncated_archive_is_an_error(tmp_path, name, size):
         tad.open_corpus(path)
 
 
-def test_in_a_cuts_file_a_useless_duration_does_no_harm_and_a_title_is_named(tmp_path):
+def test_in_a_cuts_file_a_useless_duration_or_a_title_does_no_harm_and_other_text_is_named(tmp_path):
     cuts = write_shar(tmp_path, [clips("a")]) / "cuts.000000.jsonl.gz"
     cuts.write_bytes(gzip.compress(b'{"id": "a", "duration": "n/a"}'))
     assert tad.open_corpus(tmp_path).num_samples.tolist() == [4000]
     cuts.write_bytes(gzip.compress(b'My cuts\n{"id": "a"}'))
-    with pytest.raises(tad.CorpusError, match="line 1: it is not a JSON object"):
+    assert tad.open_corpus(tmp_path).ids == ["a"]
+    cuts.write_bytes(gzip.compress(b'{"id": "a"}\nThe end'))
+    with pytest.raises(tad.CorpusError, match="line 2: it is not a JSON object"):
         tad.open_corpus(tmp_path)

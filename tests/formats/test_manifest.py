@@ -23,6 +23,7 @@ def audio(tmp_path):
     "text",
     [
         CLEAN,
+        "My corpus [v2]\n# exported\n" + CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "\n \n" + CLEAN.replace("\n", "\n\n").rstrip("\n"),
         CLEAN.replace("audio_filepath", "Audio_Filepath").replace("offset", "OFFSET ").replace('"text', '"Text'),
@@ -58,9 +59,9 @@ def test_a_span_is_rounded_to_samples_and_clipped_only_with_a_warning(tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("My corpus", "not a JSON object"),
+        ('filepath": "u0.wav"}', "not a JSON object"),
         ("[" * 100_000, "not a JSON object"),
-        ('{"path": "u0.wav"}', 'no "audio_filepath" (its keys are path)'),
+        ('{"clip": "u0.wav"}', 'no "audio_filepath" (its keys are clip)'),
         ('{"audio_filepath": "u0.wav", "offset": -1}', "offset -1"),
         ('{"audio_filepath": "u0.wav", "offset": 0, "duration": NaN}', "duration nan"),
         ('{"audio_filepath": "u0.wav", "offset": 0, "duration": 9}', "past the recording's end"),

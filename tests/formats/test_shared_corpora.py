@@ -1,4 +1,4 @@
-"""Corpora that RETURNN and Lhotse wrote themselves."""
+"""Corpora that RETURNN, Lhotse, webdataset and datasets wrote themselves, and odd audio files."""
 
 import json
 
@@ -10,13 +10,16 @@ import tfaudio_data as tad
 
 NAMES = ["oggzip_deflated", "oggzip_stored", "oggzip_txtgz", "nemo_manifest"]
 NAMES += ["shar_fbank", "shar_flac", "shar_opus", "shar_pieces", "shar_wav"]
+NAMES += ["common_voice", "hdf_float32", "hdf_int16", "hdf_ogg_bytes", "hdf_targets", "kaldi", "lhotse_cuts"]
+NAMES += ["librispeech", "nemo_tarred", "parquet_hf", "speechbrain_csv", "webdataset"]
 
 
 @pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_corpus_reads_as_expected(shared, decoder, name):
     expected = json.loads((shared / "formats" / name / "expected.json").read_text())
-    corpus, utterances = tad.open_corpus(shared / "formats" / name / expected["open"]), expected["utterances"]
+    corpus = tad.open_corpus(shared / "formats" / name / expected["open"], **expected["options"])
+    utterances = expected["utterances"]
     assert corpus.ids == [utterance["id"] for utterance in utterances]
     assert corpus.texts == [utterance["text"] for utterance in utterances]
     assert corpus.durations.tolist() == [

@@ -11,6 +11,8 @@ from .limits import AudioError
 
 PCM, FLOAT, MPEG, EXTENSIBLE = 1, 3, 0x55, 0xFFFE
 CHANGES_FORMAT = "changes its sample rate or channel count midway"
+NEEDS_PACKING = "is M4A or WebM, which has to be converted first, with `tfaudio-data pack`"
+NOT_AUDIO = "is not audio in a known format, or its header is damaged"
 
 
 def id3_size(data: memoryview) -> int:
@@ -29,7 +31,7 @@ def identify(data: memoryview) -> tuple[str, memoryview]:
         data = data[size:]
     head = bytes(data[:12])
     if head[4:8] == b"ftyp" or head[:4] == b"\x1a\x45\xdf\xa3":
-        raise AudioError("is M4A or WebM, which has to be converted to WAV, FLAC, Vorbis, Opus or MP3 first")
+        raise AudioError(NEEDS_PACKING)
     if head[:4] in (b"RIFF", b"RF64") and head[8:] == b"WAVE":
         return "wav", data
     if head[:4] in (b"fLaC", b"OggS"):
@@ -165,32 +167,49 @@ def _is_mp3_run(data: memoryview, at: int) -> bool:
     return len(kinds) == 1
 
 
-def mp3_stream(data: memoryview) -> tuple[bytes, int | None]:
-    """What to give to libsndfile, and the number of samples where it has no right Xing header to go by."""
-    data = data[_skip_tags(data, 0) :]
-    if not (first := _mp3_frame(data, 0)):
+def mp3_borders(data: memoryview) -> tuple[list[int], int]:
+    """Where each frame starts and the last one ends, and the samples in a frame."""
+    at = _skip_tags(data, 0)
+    if not (first := _mp3_frame(data, at)):
         raise AudioError("is damaged: it does not start with an MP3 frame")
-    count = at = end = 0
+    borders, end = [], 0
     while frame := _mp3_frame(data, at):
         if frame.kind != first.kind:
             raise AudioError(CHANGES_FORMAT)
-        count, end = count + 1, at + frame.size
+        borders.append(at)
+        end = at + frame.size
         if end > len(data):
             raise AudioError("is cut short: it ends inside an MP3 frame")
         at = _skip_tags(data, end)
     if any(_is_mp3_run(data, at + sync.start()) for sync in re.finditer(b"\xff", data[at:])):
         raise AudioError("is damaged: other data lies between its MP3 frames")
-    data = data[:end]
+    return [*borders, end], first.samples
 
-    xing = bytes(data[first.xing_at : first.xing_at + 12])
-    if xing[:4] in (b"Xing", b"Info"):
-        claimed = int.from_bytes(xing[8:], "big") if len(xing) == 12 and xing[7] & 1 else -2
+
+def xing_tag(data: memoryview) -> tuple[int | None, int] | None:
+    """The number of frames that the first frame claims, if it does, and the encoder's delay in samples."""
+    frame = _mp3_frame(data, 0)
+    tag = bytes(data[frame.xing_at : frame.xing_at + 156]) if frame else b""
+    if tag[:4] not in (b"Xing", b"Info"):
+        return None
+    flags = tag[7] if len(tag) >= 12 else 0
+    lame = tag[8 + sum(size for bit, size in enumerate((4, 4, 100, 4)) if flags >> bit & 1) :]
+    delay = int.from_bytes(lame[21:23], "big") >> 4 if len(lame) >= 24 and lame[0] else 0
+    return int.from_bytes(tag[8:12], "big") if flags & 1 else None, delay
+
+
+def mp3_stream(data: memoryview) -> tuple[bytes, int | None]:
+    """What to give to libsndfile, and the number of samples where it has no right Xing header to go by."""
+    borders, frame_samples = mp3_borders(data)
+    count, frames = len(borders) - 1, data[borders[0] : borders[-1]]
+    if tag := xing_tag(frames):
+        claimed = -2 if tag[0] is None else tag[0]
         if count < claimed:
             raise AudioError(f"is cut short: it holds {count - 1} MP3 frames, but its header says {claimed}")
         if count <= claimed + 1:  # encoders differ on whether the header's own frame counts
-            return bytes(data), None
-        data, count = data[_skip_tags(data, first.size) :], count - 1
-    if not (frame := _mp3_frame(data, 0)):
+            return bytes(frames), None
+        frames, count = data[borders[1] : borders[-1]], count - 1
+    if not (frame := _mp3_frame(frames, 0)):
         raise AudioError("holds no samples")
     # The zeros lift libsndfile's guess of the length, where it stops, above the true one.
-    return bytes(data) + bytes((count + 1) * (frame.size + 1)), count * first.samples
+    return bytes(frames) + bytes((count + 1) * (frame.size + 1)), count * frame_samples

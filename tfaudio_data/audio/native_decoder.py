@@ -19,6 +19,7 @@ class _Audio(ctypes.Structure):
         ("samples", ctypes.POINTER(ctypes.c_float)),
         ("capacity", ctypes.c_size_t),
         ("error", ctypes.c_char * 240),
+        ("is_unchained", ctypes.c_int64),
         ("private", ctypes.c_int64 * 6),
     )
 
@@ -29,9 +30,9 @@ def library() -> ctypes.CDLL | None:
     return connect(path) if path else None
 
 
-def decode(data: memoryview, start: int = 0, count: int = -1) -> tuple[np.ndarray, int]:
+def decode(data: memoryview, start: int = 0, count: int = -1, is_unchained: bool = False) -> tuple[np.ndarray, int]:
     """float32 [samples, channels] and the rate; of the span from `start` if `count` is not negative."""
-    codecs, audio = library(), _Audio()
+    codecs, audio = library(), _Audio(is_unchained=is_unchained)
     if codecs is None:
         raise AudioError("needs the native decoders, which were not built")
     address = ctypes.c_void_p(np.frombuffer(data, np.uint8).ctypes.data)

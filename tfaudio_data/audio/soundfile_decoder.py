@@ -35,7 +35,7 @@ class Stream(NamedTuple):
         except soundfile.SoundFileError:
             if self.data[:4] == b"fLaC":
                 raise AudioError("is damaged, or a kind of FLAC that only the native decoder reads") from None
-            raise AudioError("is not audio in a known format, or its header is damaged") from None
+            raise AudioError(containers.NOT_AUDIO) from None
         check_format(file.samplerate, file.channels)
         if file.format == "MP3" and not self.is_mp3:
             raise AudioError("is MPEG audio whose frames cannot be counted")

@@ -10,12 +10,13 @@ from pathlib import Path
 import filelock
 import platformdirs
 
+from .. import storage
 from ..audio.libraries import built_path
 from ..errors import warn
 from ..formats.source import Source
 from .index import Index
 
-LAYOUT = 1  # raise it whenever the index's content changes
+LAYOUT = 2  # raise it whenever the index's content changes
 
 
 def cache_folder() -> Path:
@@ -28,6 +29,8 @@ def digest(value: object) -> str:
 
 def stamp(path: str | Path) -> list[int] | None:
     """Size, time of modification and permissions; None if the file is not there."""
+    if storage.is_remote(path):
+        return storage.stamp(str(path))
     try:
         status = os.stat(path)
     except (OSError, ValueError):
@@ -35,19 +38,25 @@ def stamp(path: str | Path) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_mode]
 
 
+def converted_folder() -> Path:
+    return cache_folder() / "converted-1"
+
+
 class Slot:
     """The place of the index of some sources. A newer index of the same paths replaces the older."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[Source], joined_as: Sequence[str | None] = ()) -> None:
         has_native = bool(built_path("tfaudio_data.audio._codecs"))  # which decides what counts as readable
         names = [str(path) for source in sources for path in (source.files if source.is_archive else source.named)]
-        self.path = cache_folder() / f"index-{LAYOUT}" / digest([has_native, names])
-        self.version = digest([(str(file), stamp(file)) for source in sources for file in source.files])
+        options = [[(source.format, source.options) for source in sources], joined_as]
+        self.path = cache_folder() / f"index-{LAYOUT}" / digest([has_native, names, options])
+        self.version = digest([options, [(str(file), stamp(file)) for source in sources for file in source.files]])
 
     def read(self, mapped: bool) -> Index | None:
         with suppress(OSError, ValueError, TypeError):
             index = Index.read(self.path, mapped)
             unchanged = all(stamp(path) == known for path, known in index.watched.items())
+            unchanged = unchanged and all(map(os.path.exists, index.copies))
             if index.version == self.version and unchanged and index.cwd in (None, os.getcwd()):
                 return index
         return None

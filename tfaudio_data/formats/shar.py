@@ -1,103 +1,151 @@
-"""Lhotse Shar: a folder with cuts.000000.jsonl.gz and recording.000000.tar for each shard.
+"""Lhotse Shar: a folder with cuts.000000.jsonl.gz for each shard, and a file for each of its fields.
 
-The tar has two members per cut, in the order of the cuts: the audio `<id>.<suffix>`, then `<id>.json`.
-The audio is the cut's own span and channels. Its rate is taken from the audio, as the cuts file keeps
-the old one when Lhotse writes Opus.
+recording.000000.tar has two members per cut, in the order of the cuts: the audio `<id>.<suffix>`, then `<id>.json`.
+The audio is the cut's own span and channels. Its rate is taken from the audio, as the cuts file keeps the old one
+when Lhotse writes Opus. features.000000.tar and the tars of custom fields hold .npy or lilcom arrays in the same
+way, and a custom field's .jsonl.gz has a line for each cut.
 """
 
+import math
 import re
-import tarfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from ..errors import CorpusError, warn
-from .source import Entry, Source
-from .text import claimed_seconds, parse_object, read_lines
+from ..errors import CorpusError
+from . import lhotse
+from .arrays import (
+    MAX_FLOATS_IN_FIELD,
+    NPY_HEADER_BYTES,
+    load_lilcom,
+    load_npy,
+    npy_features,
+    npy_header,
+    parse_frame_shift,
+)
+from .lhotse import Row
+from .locating import Locator
+from .source import Entry, Features, Source
+from .tar import Member, Tar, open_tar
+from .text import json_lines, parse_object
 
-_FILE = re.compile(r"([^.]+)((?:\.\d+)?)\.(?:tar|jsonl|jsonl\.gz)(?:\.idx)?")
+_FILE = re.compile(r"([^.]+)((?:\.\d+)?)\.(?:tar|jsonl|jsonl\.gz)(\.idx)?")
+_MAIN = ("recording", "features")
+Shards = dict[str, dict[str, Path]]
 
 
-def _cuts_file(folder: Path, number: str) -> Path | None:
-    return next(filter(Path.is_file, (folder / f"cuts{number}.jsonl{end}" for end in (".gz", ""))), None)
-
-
-def _shard_of(file: Path) -> str | None:
-    """The number, as ".000003", of the shard that `file` belongs to; "" in a set without numbers."""
-    if not (match := _FILE.fullmatch(file.name)):
-        return None
-    field, number = match.groups()
-    if number:
-        return number if field in ("cuts", "recording") or _cuts_file(file.parent, number) else None
-    return "" if field in ("cuts", "recording") and (file.parent / "recording.tar").is_file() else None
+def _shards_in(folder: Path) -> Shards:
+    """The files by the shard's number, such as ".000003" or "", and by field. Empty unless it is a Shar folder."""
+    shards: Shards = {}
+    for file in sorted(folder.iterdir()):
+        match = _FILE.fullmatch(file.name)
+        if match and not match[3] and (match[1] not in _MAIN or file.suffix == ".tar"):
+            shards.setdefault(match[2], {})[match[1]] = file
+    if not any(name in files for files in shards.values() for name in _MAIN):
+        return {}
+    if "recording" not in shards.get("", ()) and "features" not in shards.get("", ()):
+        shards.pop("", None)
+    return {number: files for number, files in shards.items() if files.keys() & {"cuts", *_MAIN}}
 
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
-    shards: dict[tuple[Path, str], list[Path]] = {}
+    folders: dict[Path, Shards] = {}
+    named: dict[tuple[Path, str], list[Path]] = {}
     for path in paths:
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        found = {(file.parent, number): None for file in files if (number := _shard_of(file)) is not None}
-        for shard in found:
-            shards.setdefault(shard, []).append(path)
-        numbers = {int(number[1:]) for _, number in found if number}
-        if path.is_dir() and numbers and max(numbers) - min(numbers) >= len(numbers):
-            gap = min(number + 1 for number in numbers if number + 1 not in numbers)
-            warn(f"{path}: shard {gap} is missing from the numbered set.")
-    for (folder, number), named in shards.items():
-        cuts, tar = _cuts_file(folder, number), folder / f"recording{number}.tar"
-        if cuts is None or not tar.is_file():
-            missing = tar if cuts else folder / f"cuts{number}.jsonl.gz"
-            raise CorpusError(f"{missing}: the file is missing. A Shar shard needs its cuts and its recordings.")
-        yield Source(tar, (tar, cuts), tuple(named), list_entries, is_archive=True)
+        match, is_folder = _FILE.fullmatch(path.name), path.is_dir()
+        if match or is_folder:
+            folder = path if is_folder else path.parent
+            if folder not in folders:
+                folders[folder] = _shards_in(folder)
+            for number in folders[folder].keys() & {match[2]} if match and not is_folder else folders[folder]:
+                named.setdefault((folder, number), []).append(path)
+    for (folder, number), by in named.items():
+        shards, files = folders[folder], folders[folder][number]
+        for name in ("cuts", *_MAIN):
+            if name not in files and (name == "cuts" or any(name in others for others in shards.values())):
+                missing = folder / f"{name}{number}.{'jsonl.gz' if name == 'cuts' else 'tar'}"
+                raise CorpusError(f"{missing}: the file is missing. Each Shar shard needs its cuts and its fields.")
+        main = files.get("recording") or files["features"]
+        rest = [file for name, file in files.items() if name != "cuts" and file != main]
+        yield Source(main, (main, files["cuts"], *rest), tuple(by), list_entries, True, "shar", home=folder)
 
 
-def _entry(cut: dict[str, Any], member: tarfile.TarInfo, path: Path) -> Entry:
-    supervisions = sorted(cut.get("supervisions") or [], key=lambda supervision: supervision.get("start", 0))
-    texts = [supervision["text"] for supervision in supervisions if supervision.get("text") is not None]
-    fields = {}
-    for name in ("speaker", "language", "gender"):
-        if len(values := {supervision.get(name) for supervision in supervisions} - {None}) == 1:
-            fields[name] = values.pop()
-    return Entry(
-        str(cut["id"]),
-        str(path),
-        " ".join(texts) if texts else None,
-        fields,
-        offset=member.offset_data,
-        size=member.size,
-        seconds=claimed_seconds(cut.get("duration")),
-        problem="has no audio in this shard" if member.name.endswith(".nodata") else "",
-    )
+def _features(tar: Tar, member: Member, description: Member, cut: Row) -> Features:
+    stored = cut.get("features") or parse_object(tar.read(description).decode(errors="replace"))
+    if member.name.endswith(".npy"):
+        head = tar.read(member, NPY_HEADER_BYTES)
+        return npy_features(tar.path, member.offset, member.size, head, stored.get("frame_shift"))
+    # The cut may describe the features of a longer one; the tar's own description has the shape that is stored.
+    stored = parse_object(tar.read(description).decode(errors="replace"))
+    shape = int(stored["num_frames"]), int(stored["num_features"])
+    shift = parse_frame_shift(stored.get("frame_shift"))
+    return Features(tar.path, *shape, shift, member.offset, member.size, recipe={"kind": "lilcom"})
+
+
+def _custom(name: str, tar: Tar, member: Member) -> Row:
+    """Integers and small arrays become fields. Large ones, and further audio, are passed over."""
+    if member.name.endswith(".npy"):
+        header = npy_header(tar.read(member, NPY_HEADER_BYTES))
+        if header.dtype.kind != "f" or math.prod(header.shape) <= MAX_FLOATS_IN_FIELD:
+            return {name: load_npy(tar.read(member)).tolist()}
+    elif member.name.endswith(".llc") and member.size <= MAX_FLOATS_IN_FIELD:
+        return {name: load_lilcom(tar.read(member)).tolist()}
+    return {}
+
+
+def _check_counts(cuts: Path, rows: list[tuple[str, Row | str]], counts: dict[Path, float]) -> None:
+    for file, count in counts.items():
+        if count != len(rows):
+            for place, row in rows:
+                if isinstance(row, str):
+                    raise CorpusError(f"{place}: it {row}. Keep one cut on each line.")
+            raise CorpusError(
+                f"{file}: it has entries for {count:g} cuts, but {cuts.name} has {len(rows)}. "
+                "One of them is cut short or from another set; copy both again."
+            )
 
 
 def list_entries(source: Source) -> list[Entry]:
-    path, cuts = source.files
-    try:
-        with tarfile.open(path, "r:") as tar:
-            members = [member for member in tar if member.isfile() and not Path(member.name).name.startswith("._")]
-    except (tarfile.TarError, OSError) as error:
-        raise CorpusError(f"{path}: the tar is cut short or damaged ({error}). Copy the file again.") from None
-    lines = list(read_lines(cuts))
-    if len(members) != 2 * len(lines):
-        for number, line in lines:
-            try:
-                parse_object(line)
-            except ValueError as error:
-                raise CorpusError(f"{cuts}, line {number}: it {error}. Keep one cut on each line.") from None
-        raise CorpusError(
-            f"{path}: it has {len(members)} members, but the {len(lines)} cuts of {cuts.name} need two each. "
-            "One of them is cut short or from another set; copy both again."
-        )
-    entries = []
-    for (number, line), member in zip(lines, members[::2], strict=True):
-        place = f"{cuts}, line {number}"
-        try:
-            entry = _entry(parse_object(line), member, path)
-            if member.name.rpartition(".")[0] != entry.id:
-                entry = entry._replace(place=place, problem=f"is not what the tar holds at its place ({member.name})")
-        except ValueError as error:
-            entry = Entry("", "", place=place, problem=str(error))
-        except (KeyError, TypeError, AttributeError) as error:
-            entry = Entry("", "", place=place, problem=f"is not a Lhotse cut ({error!r})")
-        entries.append(entry)
-    return entries
+    cuts = source.files[1]
+    files = {file.name.partition(".")[0]: file for file in source.files if file != cuts}
+    rows = list(json_lines(cuts))
+    lists = {name: [row for _, row in json_lines(file)] for name, file in files.items() if file.suffix != ".tar"}
+    numbers = {place: number for number, (place, _) in enumerate(rows)}
+    locators = Locator(source, upwards=True), Locator(source, upwards=True)
+
+    def convert(cut: Row, place: str) -> Entry:
+        entry, number = lhotse.described(cut, place), numbers[place]
+        fields = entry.fields or {}
+        for name, values in lists.items():
+            if not isinstance(row := values[number], dict) or str(row.get("cut_id")) != entry.id:
+                raise ValueError(f"is not what {files[name].name} holds at its place")
+            fields |= {name: row[name]} if row.get(name) is not None else {}
+        for name, tar in tars.items():
+            member, description = tar.members[2 * number : 2 * number + 2]
+            if member.name.rpartition(".")[0] != entry.id.removeprefix("./"):
+                raise ValueError(f"is not what the tar holds at its place ({member.name})")
+            if member.name.endswith(".nodata"):
+                continue
+            if name == "recording":
+                entry = entry._replace(path=tar.path, offset=member.offset, size=member.size)
+            elif name == "features":
+                entry = entry._replace(features=_features(tar, member, description, cut))
+            else:
+                fields |= _custom(name, tar, member)
+        entry = entry._replace(fields=fields)
+        entry = entry if entry.features else lhotse.with_features(entry, cut, locators[1])
+        if entry.path:
+            return entry._replace(place="")
+        if "recording" not in tars and cut.get("recording"):  # it was left where it is
+            located = lhotse.with_recording(entry, cut, locators[0], source.path.parent)
+            if not entry.features or locators[0].exists(located.path):
+                return located
+        if not entry.features:
+            raise ValueError("has no audio in this shard")
+        return entry.without_audio((cut.get("features") or {}).get("sampling_rate"))
+
+    with ExitStack() as stack:
+        tars = {n: stack.enter_context(open_tar(f, needs_end=False)) for n, f in files.items() if n not in lists}
+        counts = {files[name]: len(tar.members) / 2 for name, tar in tars.items()}
+        _check_counts(cuts, rows, counts | {files[name]: len(values) for name, values in lists.items()})
+        return list(lhotse.entries_of(iter(rows), convert))

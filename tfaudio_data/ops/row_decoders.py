@@ -1,7 +1,6 @@
 """The decoders other than the native one. They take one utterance at a time."""
 
-import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
@@ -9,43 +8,37 @@ import numpy as np
 import tensorflow as tf
 
 from ..audio import soundfile_decoder
+from ..audio.codecs import Codec
 from ..audio.limits import AudioError
-from ..audio.probe import Codec
-from ..audio.stored import read_stored as read_in_python
+from ..audio.record import load_samples
 from .library import traced
 from .load import RowDecoder
 from .record import FIELDS, Record
 from .stored import read_stored
 
 
-def _mono_in_python(path: bytes, record: dict[str, int]) -> np.ndarray:
-    data = read_in_python(path, record["offset"], record["size"], record["inflated_size"], record["crc"])
-    status = os.stat(path)
-    if record["file_size"] >= 0 and (status.st_size, status.st_mtime_ns) != (
-        record["file_size"],
-        record["file_mtime_ns"],
-    ):
-        raise AudioError("lies in a shard that has changed since it was indexed")
-    span = (record["start"], record["num_samples"]) if record["start"] >= 0 else ()
-    samples, rate = soundfile_decoder.decode(data, *span)
-    found, indexed = (*samples.shape, rate), (record["num_samples"], record["channels"], record["sample_rate"])
-    if found != indexed:
-        layout = "{} samples in {} channel(s) at {} Hz".format
-        raise AudioError(f"has changed since it was indexed: it has {layout(*found)}, not {layout(*indexed)}")
-    return samples[:, record["channel"]].copy() if record["channel"] >= 0 else samples.mean(axis=1)
+def call_in_python(function: Callable[..., Any], path: tf.Tensor, record: Record, types: Any) -> Any:
+    """Calls `function(path, record, pieces)` with plain values."""
+
+    def call(path: Any, values: np.ndarray, pieces: np.ndarray) -> Any:
+        plain = dict(zip(names, values.tolist(), strict=True))
+        return function(np.asarray(path, object).item(), plain, pieces.tobytes())
+
+    names = [name for name in FIELDS if name in record]
+    pieces = tf.io.decode_raw(record.get("pieces", ""), tf.int64)  # NumPy drops the NULs at the end of a string
+    return tf.numpy_function(call, [path, tf.stack([record[name] for name in names]), pieces], types)
+
+
+def _mono(path: bytes, record: dict[str, int], pieces: bytes) -> tuple[np.ndarray, bytes]:
+    try:
+        samples = load_samples(path, record, pieces, soundfile_decoder.decode)
+    except AudioError as error:
+        return np.zeros(0, np.float32), str(error).encode()
+    return samples[:, record["channel"]].copy() if record["channel"] >= 0 else samples.mean(axis=1), b""
 
 
 def decode_with_soundfile(path: tf.Tensor, record: Record) -> tuple[tf.Tensor, tf.Tensor]:
-    def decode(path: Any, values: np.ndarray) -> tuple[np.ndarray, bytes]:
-        try:
-            return _mono_in_python(
-                np.asarray(path, object).item(), dict(zip(FIELDS, values.tolist(), strict=True))
-            ), b""
-        except AudioError as error:
-            return np.zeros(0, np.float32), str(error).encode()
-
-    values = tf.stack([record[name] for name in FIELDS])
-    mono, error = tf.numpy_function(decode, [path, values], [tf.float32, tf.string])
+    mono, error = call_in_python(_mono, path, record, [tf.float32, tf.string])
     return tf.ensure_shape(mono, [None]), tf.ensure_shape(error, [])
 
 
@@ -87,7 +80,11 @@ def tfio_decoder(codecs: Collection[int]) -> RowDecoder:
         return attempted.concatenate(tf.data.Dataset.from_tensors((tf.zeros([0]), cause))).take(1).get_single_element()
 
     def decode(path: tf.Tensor, record: Record) -> tuple[tf.Tensor, tf.Tensor]:
-        other = tf.equal(record["codec"], int(Codec.OTHER))
+        other = (record["codec"] < int(min(decoders))) | (record["codec"] > int(max(decoders)))
+        other |= tf.strings.length(record.get("pieces", "")) > 0
         return tf.cond(other, lambda: decode_with_soundfile(path, record), lambda: decode_plain(path, record))
 
-    return decode if Codec.OTHER in codecs else decode_plain
+    def decode_any(path: tf.Tensor, record: Record) -> tuple[tf.Tensor, tf.Tensor]:
+        return (decode_plain if set(codecs) <= set(decoders) and "pieces" not in record else decode)(path, record)
+
+    return decode_any

@@ -75,6 +75,21 @@ size_t id3_size(Bytes bytes) {
   return size < bytes.size ? size : bytes.size;
 }
 
+/* Of an AIFF or an uncompressed NIST SPHERE file; otherwise 0. */
+static uint64_t claimed_size(Bytes bytes) {
+  if (starts_with(bytes, 0, "FORM") && bytes.size >= 8) return 8 + read_be(bytes.data + 4, 4);
+  if (!starts_with(bytes, 0, "NIST_1A")) return 0;
+  char header[1025] = {0};
+  memcpy(header, bytes.data, bytes.size < 1024 ? bytes.size : 1024);
+  const char *keys[] = {"\nsample_count -i ", "\nsample_n_bytes -i ", "\nchannel_count -i "};
+  uint64_t size = !strstr(header, "embedded");
+  for (int i = 0; i < 3; i++) {
+    const char *found = strstr(header, keys[i]);
+    size *= found ? strtoull(found + strlen(keys[i]), NULL, 10) : 0;
+  }
+  return size ? 1024 + size : 0;
+}
+
 static int decode_any(Audio *audio, Bytes bytes) {
   if (!bytes.size) return audio_fail(audio, "is empty (0 bytes)");
   for (size_t tag; (tag = id3_size(bytes));) bytes = bytes_from(bytes, tag);
@@ -83,18 +98,35 @@ static int decode_any(Audio *audio, Bytes bytes) {
   if ((starts_with(bytes, 0, "RIFF") || starts_with(bytes, 0, "RF64")) && starts_with(bytes, 8, "WAVE"))
     return wav_decode(audio, bytes);
   if (starts_with(bytes, 4, "ftyp") || starts_with(bytes, 0, "\x1a\x45\xdf\xa3"))
-    return audio_fail(audio, "is M4A or WebM, which has to be converted to WAV, FLAC, Vorbis, Opus or MP3 first");
+    return audio_fail(audio, "is M4A or WebM, which has to be converted first, with `tfaudio-data pack`");
   if (mp3_starts(bytes)) return mp3_decode(audio, bytes);
+  uint64_t claimed = claimed_size(bytes);
+  if (claimed > bytes.size)
+    return audio_fail(audio, "is cut short: it holds %zu bytes, but its header says %llu", bytes.size, (unsigned long long)claimed);
   return sndfile_decode(audio, bytes, (SndfileHints){0});
 }
 
-int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count) {
+static void begin(Audio *audio, int64_t start, int64_t count) {
   audio->frames = audio->position = audio->rate = audio->channels = audio->error[0] = 0;
   audio->start = start;
   audio->stop = count < 0 ? INT64_MAX : start + count;
-  if (decode_any(audio, (Bytes){data, size})) return -1;
+}
+
+static int finish(Audio *audio, int failed, int64_t count) {
+  audio->is_unchained = 0;
+  if (failed) return -1;
   if (count >= 0 && audio->frames < count) return audio_fail(audio, "ends before its span does");
   return audio->frames ? 0 : audio_fail(audio, "holds no samples");
+}
+
+int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count) {
+  begin(audio, start, count);
+  return finish(audio, decode_any(audio, (Bytes){data, size}), count);
+}
+
+int audio_decode_raw(Audio *audio, Bytes bytes, RawFormat format, int64_t start, int64_t count) {
+  begin(audio, start, count);
+  return finish(audio, raw_decode(audio, bytes, format), count);
 }
 
 void audio_free(Audio *audio) {

@@ -33,6 +33,7 @@ typedef struct {
   int32_t rate, channels;
   Buffer samples; /* float, channels interleaved */
   char error[240];
+  int64_t is_unchained; /* set by the caller, if it knows that Ogg data is one stream: spans are then found by bisection */
 
   int64_t start, stop; /* the frames that are wanted */
   int64_t position;    /* of the next frame that the decoder gives */
@@ -40,8 +41,15 @@ typedef struct {
   struct Streams *streams; /* open FFmpeg decoders */
 } Audio;
 
+typedef struct {
+  int is_float, width;
+  int64_t rate, channels;
+} RawFormat;
+
 /* Decodes frames [start, start + count), or all from `start` on if `count` is negative. */
 EXPORT int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count);
+/* The same for little-endian samples of `width` bytes without a header. */
+int audio_decode_raw(Audio *audio, Bytes bytes, RawFormat format, int64_t start, int64_t count);
 EXPORT void audio_free(Audio *audio);
 
 /* For the decoders. */
@@ -59,6 +67,7 @@ size_t id3_size(Bytes bytes); /* of the ID3v2 tag at the start; 0 if there is no
 
 int flac_decode(Audio *audio, Bytes bytes);
 int wav_decode(Audio *audio, Bytes bytes);
+int raw_decode(Audio *audio, Bytes bytes, RawFormat format);
 int ogg_decode(Audio *audio, Bytes bytes);
 int mp3_starts(Bytes bytes);
 int mp3_decode(Audio *audio, Bytes bytes);

@@ -123,7 +123,7 @@ int ffmpeg_open(Audio *audio, Bytes identification, Bytes setup, Codec *codec) {
   if (identification.size >= 19 && starts_with(identification, 0, "OpusHead") && !read_le(header + 16, 3)) {
     /* libsndfile, which the index asks, decodes at the lowest Opus rate that covers the original one. */
     uint32_t original = read_le(header + 12, 4);
-    int rate = original > 24000 ? 48000 : original;
+    int rate = original > 24000 ? 48000 : original > 16000 ? 24000 : original > 12000 ? 16000 : original > 8000 ? 12000 : original ? 8000 : 0;
     if (streams->opus) opus_decoder_destroy(streams->opus);
     if (!(streams->opus = opus_decoder_create(rate, header[9], NULL))) return -1;
     *codec = (Codec){rate, header[9], 48000 / rate, read_le(header + 10, 2), .opus = streams->opus};

@@ -6,7 +6,7 @@
 #include "crc.h"
 #include "ffmpeg.h"
 
-enum { CONTINUED = 1, LAST = 4, HEADER_SIZE = 27, UNUSUAL = 1 };
+enum { CONTINUED = 1, LAST = 4, HEADER_SIZE = 27, UNUSUAL = 1, BISECT_BYTES = 1 << 15 };
 
 typedef struct {
   const uint8_t *start, *lacing, *body;
@@ -25,23 +25,55 @@ static Page page_at(Bytes bytes, size_t at) {
   return (Page){start, lacing, lacing + start[26], size, start[5], start[26], read_le(start + 6, 8)};
 }
 
-static int check_page(Audio *audio, const Page *page) {
+static int is_sound(const Page *page) {
   uint8_t header[26] = {0};
   memcpy(header, page->start, 22);
   uint32_t sum = crc_update(&CRC_OGG, crc_update(&CRC_OGG, 0, header, 26), page->start + 26, page->size - 26);
-  return crc_differs(sum, read_le(page->start + 22, 4)) ? audio_fail(audio, "is damaged: an Ogg page fails its checksum") : 0;
+  return !crc_differs(sum, read_le(page->start + 22, 4));
+}
+
+static int check_page(Audio *audio, const Page *page) {
+  return is_sound(page) ? 0 : audio_fail(audio, "is damaged: an Ogg page fails its checksum");
+}
+
+/* The offset of the first page in [from, to) of the stream that starts `bytes`, or `to`. Audio can look like a
+ * header, so the page has to pass its checksum; few are tried, so that crafted data cannot make this quadratic. */
+static size_t find_page(Bytes bytes, size_t from, size_t to) {
+  for (int tries = 8; from < to && tries; from++) {
+    if (bytes.data[from] != 'O') continue;
+    Page page = page_at(bytes, from);
+    if (!page.size || memcmp(page.start + 14, bytes.data + 14, 4)) continue;
+    if (is_sound(&page)) return from;
+    tries--;
+  }
+  return to;
+}
+
+/* Moves on from the page at `low`, by bisection, to one well before that in which `granule` is reached. */
+static size_t bisect(Bytes stream, size_t low, int64_t granule) {
+  size_t before = low;
+  for (size_t high = stream.size; high - low > BISECT_BYTES;) {
+    size_t middle = low + (high - low) / 2, at = find_page(stream, middle, high);
+    int64_t found = at < high ? page_at(stream, at).granule : -1;
+    if (found < 0 || found > granule) high = middle;
+    else low = at;
+  }
+  /* The caller needs a page that holds a whole packet, which this one may not. */
+  return low - before > 2 * BISECT_BYTES ? find_page(stream, low - BISECT_BYTES, low) : before;
 }
 
 /* Sets the size of the stream that starts `bytes`, and the granule position of its end. */
 static int measure_stream(Audio *audio, Bytes *bytes, int64_t *last_granule) {
   Page page = {0};
-  size_t at = 0;
+  const int may_leap = audio->is_unchained && audio->stop < INT64_MAX && page_at(*bytes, 0).size;
+  const size_t first = may_leap ? bisect(*bytes, 0, INT64_MAX) : 0;
+  size_t at = first;
   for (uint32_t number = 0; !(page.flags & LAST); at += page.size) {
     page = page_at(*bytes, at);
     if (!page.size) return audio_fail(audio, "is cut short or damaged: its Ogg stream has no last page");
     if (memcmp(page.start + 14, bytes->data + 14, 4))
       return audio_fail(audio, "holds several Ogg streams at once; extract the audio stream first");
-    if (at && read_le(page.start + 18, 4) != ++number) return audio_fail(audio, "is damaged: Ogg pages are missing");
+    if (at > first && read_le(page.start + 18, 4) != ++number) return audio_fail(audio, "is damaged: Ogg pages are missing");
     number = read_le(page.start + 18, 4);
   }
   bytes->size = at;
@@ -62,7 +94,11 @@ static int next_packet(Audio *audio, Packets *packets, Bytes *packet) {
   for (size_t held = 0;;) {
     while (packets->segment == packets->page.num_segments) {
       if (packets->next_page == packets->stream.size) return UNUSUAL;
+      const Page previous = packets->page;
       packets->page = page_at(packets->stream, packets->next_page);
+      if (!packets->page.size || (previous.size && previous.start + previous.size == packets->page.start &&
+                                  (uint32_t)(read_le(previous.start + 18, 4) + 1) != read_le(packets->page.start + 18, 4)))
+        return audio_fail(audio, "is damaged: Ogg pages are missing");
       packets->next_page += packets->page.size;
       packets->segment = 0, packets->body = packets->page.body;
       if (check_page(audio, &packets->page)) return -1;
@@ -92,7 +128,7 @@ static int ends_page(const Packets *packets) {
 static int skip_pages(Packets *packets, int64_t granule) {
   size_t target = 0;
   Page page;
-  for (size_t at = packets->next_page; (page = page_at(packets->stream, at)).size; at += page.size) {
+  for (size_t at = bisect(packets->stream, packets->next_page, granule); (page = page_at(packets->stream, at)).size; at += page.size) {
     if (page.granule > granule || page.flags & LAST) break;
     int ends = 0;
     for (int i = 0; i < page.num_segments; i++) ends += page.lacing[i] < 255;

@@ -51,6 +51,11 @@ static int decode_pcm(Audio *audio, Bytes pcm, int encoding, int width) {
   return encoding == FLOAT ? audio_check_finite(audio, out, count) : 0;
 }
 
+int raw_decode(Audio *audio, Bytes bytes, RawFormat format) {
+  if (audio_set_format(audio, format.rate, format.channels)) return -1;
+  return decode_pcm(audio, bytes, format.is_float ? FLOAT : PCM, format.width);
+}
+
 /* What FFmpeg, SoX and arecord put in the header when they write to a pipe. */
 static int is_placeholder(uint64_t size) {
   return size >= 0xFFFFFFFE || (size >= 0x7FFF0000 && size <= 0x80000000);

@@ -13,39 +13,79 @@
 
 enum { MAP_FROM_BYTES = 1 << 20 };
 
-static int read_range(Audio *audio, int file, int64_t offset, Bytes *bytes, Buffer *memory) {
-  if (bytes->size > MAX_STORED_BYTES) return audio_fail(audio, "is over the limit of 2 GiB");
-  uint8_t *data = buffer_reserve(memory, bytes->size);
-  if (!data) return audio_fail(audio, "does not fit into memory");
-  for (size_t done = 0; done < bytes->size;) {
-    ssize_t count = pread(file, data + done, bytes->size - done, offset + done);
+/* An open file, and the record's pieces in it, if it has any. */
+typedef struct {
+  int file;
+  Bytes pieces;
+} Place;
+
+static int read_range(Audio *audio, int file, int64_t offset, uint8_t *data, int64_t size) {
+  for (int64_t done = 0; done < size;) {
+    ssize_t count = pread(file, data + done, size - done, offset + done);
     if (count > 0) done += count;
     else if (!count) return audio_fail(audio, "is cut short: it lies past the end of the file");
     else if (errno != EINTR) return audio_fail(audio, "cannot be read: %s", strerror(errno));
   }
-  bytes->data = data;
   return 0;
 }
 
-static int decode(Workspace *workspace, int file, const Record *record, int64_t file_size) {
+/* Reads `bytes->size` of the record's bytes, from the one at `skip`. */
+static int read_record(Workspace *workspace, Place place, const Record *record, int64_t skip, Bytes *bytes) {
   Audio *audio = &workspace->audio;
-  int whole_file = record->size < 0, is_span = record->start >= 0;
-  Bytes bytes = {NULL, whole_file ? file_size : record->size};
+  if (bytes->size > MAX_STORED_BYTES) return audio_fail(audio, "is over the limit of 2 GiB");
+  uint8_t *data = buffer_reserve(&workspace->stored, bytes->size);
+  if (!(bytes->data = data)) return audio_fail(audio, "does not fit into memory");
+  if (!place.pieces.size) return read_range(audio, place.file, record->offset + skip, data, bytes->size);
+  int64_t left = bytes->size;
+  for (size_t at = 0; left && at + 16 <= place.pieces.size; at += 16) {
+    int64_t offset = read_le(place.pieces.data + at, 8), size = read_le(place.pieces.data + at + 8, 8);
+    if (offset < 0 || size < 0 || (offset | size) >> 62) break;
+    int64_t passed = skip < size ? skip : size, count = size - passed < left ? size - passed : left;
+    if (read_range(audio, place.file, offset + passed, data, count)) return -1;
+    skip -= passed, data += count, left -= count;
+  }
+  return left ? audio_fail(audio, "has a damaged index: its pieces do not add up") : 0;
+}
+
+static int decode_raw(Workspace *workspace, Place place, const Record *record) {
+  const int is_float = record->codec >= CODEC_FLOAT32;
+  const int width = record->codec == CODEC_INT16 ? 2 : record->codec == CODEC_FLOAT64 ? 8 : 4;
+  const int64_t frame_size = width * record->channels, first = record->start > 0 ? record->start : 0;
+  if (record->num_samples < 0 || record->size / frame_size - first < record->num_samples)
+    return audio_fail(&workspace->audio, "ends before its span does");
+  Bytes bytes = {NULL, record->num_samples * frame_size};
+  if (read_record(workspace, place, record, first * frame_size, &bytes)) return -1;
+  stage_end(READING);
+  return audio_decode_raw(&workspace->audio, bytes, (RawFormat){is_float, width, record->sample_rate, record->channels}, 0, -1);
+}
+
+static int decode(Workspace *workspace, Place place, const Record *record, int64_t file_size) {
+  Audio *audio = &workspace->audio;
+  if (record->codec >= CODEC_INT16) return decode_raw(workspace, place, record);
+  const int is_span = record->start >= 0;
+  Bytes bytes = {NULL, record->size < 0 ? file_size : record->size};
   /* Of a long recording, only the pages that the span needs are touched. */
   void *mapped = MAP_FAILED;
-  if (whole_file && is_span && file_size > MAP_FROM_BYTES) mapped = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (mapped != MAP_FAILED) bytes.data = mapped;
-  else if (read_range(audio, file, record->offset, &bytes, &workspace->stored)) return -1;
+  const int64_t slack = record->offset % sysconf(_SC_PAGESIZE), mapped_size = slack + bytes.size;
+  if (is_span && bytes.size > MAP_FROM_BYTES && !record->inflated_size && !place.pieces.size &&
+      record->offset <= file_size - (int64_t)bytes.size)
+    mapped = mmap(NULL, mapped_size, PROT_READ, MAP_PRIVATE, place.file, record->offset - slack);
+  if (mapped != MAP_FAILED) bytes.data = (uint8_t *)mapped + slack;
+  else if (read_record(workspace, place, record, 0, &bytes)) return -1;
   stage_end(READING);
 
-  int failed = record->crc >= 0 && zip_member_open(audio, &bytes, record->inflated_size, record->crc, &workspace->inflated);
+  /* A zip's checksum is of the whole member, so it is left out where only a span is read. */
+  int failed = record->crc >= 0 && mapped == MAP_FAILED &&
+               zip_member_open(audio, &bytes, record->inflated_size, record->crc, &workspace->inflated);
+  audio->is_unchained = !failed && (record->codec == CODEC_VORBIS || record->codec == CODEC_OPUS);
   failed = failed || audio_decode(audio, bytes.data, bytes.size, is_span ? record->start : 0, is_span ? record->num_samples : -1);
-  if (mapped != MAP_FAILED) munmap(mapped, file_size);
+  if (mapped != MAP_FAILED) munmap(mapped, mapped_size);
   if (failed) return -1;
-  if (audio->frames != record->num_samples || audio->rate != record->sample_rate || audio->channels != record->channels)
+  const int64_t rate = record->stored_rate ? record->stored_rate : record->sample_rate;
+  if (audio->frames != record->num_samples || audio->rate != rate || audio->channels != record->channels)
     return audio_fail(audio, "has changed since it was indexed: it has %lld samples in %d channel(s) at %d Hz, not %lld in %d at %d Hz",
                       (long long)audio->frames, audio->channels, audio->rate, (long long)record->num_samples,
-                      (int)record->channels, (int)record->sample_rate);
+                      (int)record->channels, (int)rate);
   return 0;
 }
 
@@ -67,10 +107,10 @@ static void make_mono(Audio *audio, int64_t channel) {
   }
 }
 
-static int load_from(Workspace *workspace, int file, const Record *record, int cache) {
+static int load_from(Workspace *workspace, Place place, const Record *record, int cache) {
   Audio *audio = &workspace->audio;
   struct stat status;
-  if (fstat(file, &status)) return audio_fail(audio, "cannot be read: %s", strerror(errno));
+  if (fstat(place.file, &status)) return audio_fail(audio, "cannot be read: %s", strerror(errno));
   int64_t version[2] = {status.st_size, status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec};
   if (record->file_size >= 0 && (version[0] != record->file_size || version[1] != record->file_mtime_ns))
     return audio_fail(audio, "lies in a shard that has changed since it was indexed");
@@ -82,7 +122,7 @@ static int load_from(Workspace *workspace, int file, const Record *record, int c
     stage_end(READING);
     return 0;
   }
-  if (decode(workspace, file, record, status.st_size)) return -1;
+  if (decode(workspace, place, record, status.st_size)) return -1;
   make_mono(audio, record->channel);
   stage_end(DECODING);
   if (cached) cache_write(cache, record->cache_offset, stamp, audio->samples.data, record->num_samples);
@@ -92,11 +132,16 @@ static int load_from(Workspace *workspace, int file, const Record *record, int c
 
 int record_load(Workspace *workspace, Bytes path, const Record *record, int cache) {
   if (record->channel >= record->channels) return audio_fail(&workspace->audio, "has no channel %d", (int)record->channel);
+  if (record->channels < 1 || record->channels > MAX_CHANNELS) return audio_fail(&workspace->audio, "has a damaged index");
+  if (record->codec == CODEC_NONE)
+    return audio_fail(&workspace->audio, "has no audio, only stored features, which features=\"stored\" gives");
   char name[PATH_MAX];
-  snprintf(name, sizeof name, "%.*s", path.size < PATH_MAX ? (int)path.size : 0, path.data);
+  const size_t size = strnlen((const char *)path.data, path.size);
+  snprintf(name, sizeof name, "%.*s", size < PATH_MAX ? (int)size : 0, path.data);
   int file = open(name, O_RDONLY | O_CLOEXEC);
   if (file < 0) return audio_fail(&workspace->audio, "cannot be read: %s", strerror(errno));
-  int result = load_from(workspace, file, record, cache);
+  const size_t name_size = size + (size < path.size);
+  int result = load_from(workspace, (Place){file, bytes_from(path, name_size)}, record, cache);
   close(file);
   return result;
 }

@@ -8,7 +8,11 @@ typedef struct {
   int64_t start, num_samples, sample_rate, channels, channel;
   int64_t up, down, length; /* the resampling ratio, and the samples that it gives; 0 in a filler row */
   int64_t cache_offset;     /* -1 if it has no place in the decoded cache */
+  int64_t codec, stored_rate;
 } Record;
+
+/* Of `Codec` in audio/codecs.py. */
+enum { CODEC_VORBIS = 3, CODEC_OPUS = 5, CODEC_INT16 = 16, CODEC_INT32, CODEC_FLOAT32, CODEC_FLOAT64, CODEC_NONE };
 
 /* The memory of one thread at work. */
 typedef struct Workspace {
@@ -20,7 +24,8 @@ typedef struct Workspace {
 Workspace *workspace_acquire(void); /* NULL if out of memory */
 void workspace_release(Workspace *workspace);
 
-/* Leaves the waveform in `audio.samples`, or returns -1 with `audio.error` set. `cache` is a file descriptor or -1. */
+/* Leaves the waveform in `audio.samples`, or returns -1 with `audio.error` set. `cache` is a file descriptor or -1.
+ * After a NUL, `path` may hold the record's pieces: pairs of an offset and a size, as int64. */
 int record_load(Workspace *workspace, Bytes path, const Record *record, int cache);
 
 /* The decoded cache. `stamp` tells versions of the source apart. Reading returns whether it was there. */

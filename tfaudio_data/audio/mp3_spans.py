@@ -1,0 +1,57 @@
+"""The frames that a span of a long MP3 needs.
+
+MP3 has no times in it, so seeking means counting frames from the start. That is done once, for the index,
+and each span is then recorded as the few frames around it, which are an MP3 by themselves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import containers
+from .decoding import decode
+from .limits import AudioError
+
+DECODER_DELAY = 529  # samples that are dropped, with the encoder's, if there is a Xing header
+RESERVOIR_BYTES = 511  # a frame's data may begin this far back, not counting headers
+HEADER_BYTES = 38  # at most, with the side information
+
+
+class Window(NamedTuple):
+    offset: int
+    size: int
+    first_sample: int  # of the recording, that the frames start with
+
+
+class Mp3Frames:
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+        self._borders, self._frame_samples = containers.mp3_borders(data)
+        self._delay = 0
+        first = data[self._borders[0] : self._borders[1]]
+        if tag := containers.xing_tag(first):
+            claimed, encoder_delay = tag
+            del self._borders[0]
+            if claimed is not None and len(self._borders) - 1 <= claimed:
+                self._delay = encoder_delay + DECODER_DELAY
+
+    def window(self, start: int, count: int) -> Window:
+        last = len(self._borders) - 1
+        first = max(0, min(last, (start + self._delay) // self._frame_samples) - 3)  # frames overlap
+        missing = RESERVOIR_BYTES
+        while first and missing > 0:
+            first -= 1
+            missing -= self._borders[first + 1] - self._borders[first] - HEADER_BYTES
+        stop = min(last, (start + count + self._delay) // self._frame_samples + 3)
+        offset = self._borders[first]
+        return Window(offset, self._borders[stop] - offset, first * self._frame_samples - self._delay)
+
+    def agrees_with_decoder(self, num_samples: int) -> bool:
+        """Whether the middle of the recording is the same through its window."""
+        start, count = num_samples // 2, min(num_samples // 2, 1 << 15)
+        offset, size, first_sample = self.window(start, count)
+        try:
+            through_window, _ = decode(self._data[offset : offset + size], start - first_sample, count)
+            return np.allclose(through_window, decode(self._data, start, count)[0], rtol=0, atol=1e-5)
+        except AudioError:
+            return False

@@ -1,0 +1,157 @@
+"""The index that the `index` command puts beside a corpus, and that stays valid when the two are moved or copied.
+
+There is one file for each source: a line of JSON on what it was made from, then the index. Copying changes times,
+so the source's files are known by their sizes and by a digest of their content; of a large archive, by a sample of it.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import storage
+from ..audio.codecs import Codec
+from ..audio.libraries import built_path
+from ..errors import Problem
+from ..formats.folder import is_audio
+from ..formats.source import INDEX_SUFFIX, Source
+from . import remote
+from .cache import LAYOUT, digest, stamp
+from .index import Index, pack_strings
+from .scan import path_columns
+
+WHOLE_BELOW_BYTES = 1 << 22
+END_BYTES, SAMPLE_BYTES, SAMPLES = 1 << 16, 1 << 12, 30
+_PREFIXES = ("", "features_")
+
+
+def path_of(source: Source) -> Path:
+    if source.home:
+        return source.home.with_name(source.home.name + INDEX_SUFFIX) / f"{source.path.name}.index"
+    if source.path.is_dir():
+        names = [os.path.relpath(path, source.path) for path in source.named]
+        return source.path / INDEX_SUFFIX / f"{source.format}-{digest(sorted(names))[:8]}.index"
+    return source.path.parent / INDEX_SUFFIX / f"{source.path.name}.index"
+
+
+def _folder(source: Source) -> str:
+    return remote.with_urls(source.path if source.path.is_dir() else source.path.parent)
+
+
+def _content(file: Path, is_archive: bool) -> list[Any]:
+    size, url = file.stat().st_size, remote.with_urls(file)
+    if is_audio(file):
+        return [size]
+    hashed = hashlib.blake2b(digest_size=16)
+    if size < WHOLE_BELOW_BYTES or not is_archive:
+        for chunk in storage.chunks(url):
+            hashed.update(chunk)
+    else:
+        middle = [(size // (SAMPLES + 1) * (i + 1), SAMPLE_BYTES) for i in range(SAMPLES)]
+        for offset, count in [(0, END_BYTES), *middle, (size - END_BYTES, END_BYTES)]:
+            hashed.update(storage.read(url, offset, count))
+    return [size, hashed.hexdigest()]
+
+
+def _identity(source: Source) -> str:
+    base = len(str(source.path if source.path.is_dir() else source.path.parent))
+    files = [(str(file)[base:], _content(file, source.is_archive and file.suffix != ".gz")) for file in source.files]
+    return digest([LAYOUT, source.format, source.options._replace(sample_rate=None), files])
+
+
+def _times(source: Source) -> str:
+    return digest([file.stat().st_mtime_ns for file in source.files])
+
+
+def write(source: Source, index: Index) -> Path:
+    path = path_of(source)
+    path.parent.mkdir(exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.partial")
+    try:
+        with open(partial, "wb") as file:
+            written_ns = os.fstat(file.fileno()).st_mtime_ns
+            header = {
+                "identity": _identity(source),
+                "folder": _folder(source),
+                "sample_rate": source.options.sample_rate,
+                "has_native": bool(built_path("tfaudio_data.audio._codecs")),
+                "times": _times(source),
+                "written_ns": written_ns,
+            }
+            file.write(json.dumps(header).encode() + b"\n")
+            index.write(file)
+        os.utime(partial, ns=(written_ns, written_ns))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return path
+
+
+def _moved(old: str, new: str) -> tuple[str, str]:
+    """The two folders without the end that they share: the tree that was moved, as far as can be told."""
+    while os.path.basename(old) == os.path.basename(new) != "":
+        old, new = os.path.dirname(old), os.path.dirname(new)
+    return os.path.join(old, ""), os.path.join(new, "")
+
+
+def _relocated(stored: Index, source: Source, old: str, new: str) -> Index | None:
+    """With `new` in place of `old` at the start of its paths. None if the audio is not there."""
+
+    def move(path: str) -> str:
+        return str(source.copy) if path in stored.copies else new + path[len(old) :] if path.startswith(old) else path
+
+    archives = [*source.files, source.copy] if source.is_archive else []
+    stamps = {remote.with_urls(file): remote.stamp(file) for file in archives}
+    arrays, ends = dict(stored.arrays), stored.ends("shard_size").tolist()
+    for prefix in _PREFIXES:
+        shards, has_any = [], stored["num_bins" if prefix else "sample_rate"] > 0
+        for start, end in zip([0, *ends], ends, strict=False):
+            paths = stored.paths(np.arange(start, end), prefix) if has_any[start:end].any() else [""] * (end - start)
+            paths = [move(path) if has else "" for path, has in zip(paths, has_any[start:end].tolist(), strict=True)]
+            if not prefix and any(path and stamp(path) is None for path in {*paths[:1], *paths[-1:]}):
+                return None
+            shards.append(path_columns(prefix, paths, stamps))
+        arrays |= {name: np.concatenate([shard[name] for shard in shards]) for name in shards[0]}
+    watched = {move(path): stamp(move(path)) for path in stored.watched}
+    if [(known or [-1])[0] for known in watched.values()] != [(known or [-1])[0] for known in stored.watched.values()]:
+        return None  # a file that was bad may have been repaired
+    for *_, entry in stored.deferred:
+        entry["path"] = move(os.path.join(entry["path"], "") if entry["command"] else entry["path"])
+    problems = [Problem(name, place.replace(old, new), cause) for name, place, cause in stored.problems]
+    notes = [note.replace(old, new) for note in stored.notes]
+    return Index(arrays | pack_strings("format", [source.format.encode()] * len(ends)), problems, notes, watched,
+                 os.getcwd() if stored.cwd else None, deferred=stored.deferred)  # fmt: skip
+
+
+def read(source: Source) -> Index | None:
+    """None if there is none, or if it is not of the source as that is now."""
+    path = path_of(source)
+    with suppress(OSError, ValueError, TypeError, KeyError, IndexError, RecursionError):
+        if remote.is_mirrored(path):
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(storage.read(remote.with_urls(path)))
+        with open(path, "rb") as file:
+            header, written_ns = json.loads(file.readline()), os.fstat(file.fileno()).st_mtime_ns
+            skip_bytes = file.tell()
+        # While the index has its own time, so have the files, unless they were edited.
+        edited = written_ns == header["written_ns"] and _times(source) != header["times"]
+        if (edited and _folder(source) == header["folder"]) or _identity(source) != header["identity"]:
+            return None
+        stored = Index.read(path, mapped=False, skip_bytes=skip_bytes)
+        needs_rate = stored.problems or (stored["codec"] >= Codec.PCM_INT16).any()
+        if needs_rate and header["sample_rate"] != source.options.sample_rate:
+            return None
+        if header["has_native"] != bool(built_path("tfaudio_data.audio._codecs")) and stored.problems:
+            return None
+        if stored.copies:
+            with remote.fetched(source.files):
+                list(source.list_entries(source))
+        old, new = _moved(header["folder"], _folder(source))
+        for trees in ((old, new), (os.path.join(header["folder"], ""), os.path.join(_folder(source), "")), (old, old)):
+            if (index := _relocated(stored, source, *trees)) is not None:
+                return index
+    return None

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from tfaudio_data.pipeline.batching import cut
 from tfaudio_data.plan.buckets import plan_buckets
+from tfaudio_data.plan.kinds import Kinds
 
 
 @settings(max_examples=150)
@@ -23,7 +24,12 @@ def test_any_draw_is_cut_into_the_planned_steps(size, spread, budget, num_bucket
     rng = np.random.default_rng(seed)
     possible = 1 + (rng.lognormal(7, spread, size) / np.array(speeds)[:, None]).astype(int)
     plan = plan_buckets(
-        possible, np.ones(size, int), num_buckets=num_buckets, warp="auto", batch_samples=budget, batch_size=batch_size
+        possible,
+        Kinds.counted(np.ones(size, int)),
+        num_buckets=num_buckets,
+        warp="auto",
+        batch_samples=budget,
+        batch_size=batch_size,
     )
     lengths = possible[rng.integers(len(speeds), size=size), np.arange(size)]
     buckets = tf.constant(np.searchsorted(plan.boundaries, lengths), tf.int32)
@@ -45,7 +51,12 @@ def test_steps_are_close_to_the_natural_count_on_librispeech(shared):
     samples = np.loadtxt(shared / "durations/librispeech_train_clean_100.txt") * 16000
     possible = np.rint(samples / np.array([[0.9], [1.0], [1.1]])).astype(int)
     plan = plan_buckets(
-        possible, np.ones(len(samples), int), num_buckets=30, warp="auto", batch_samples=3_200_000, batch_size=None
+        possible,
+        Kinds.counted(np.ones(len(samples), int)),
+        num_buckets=30,
+        warp="auto",
+        batch_samples=3_200_000,
+        batch_size=None,
     )
     drawn = possible[np.random.default_rng(0).integers(3, size=len(samples)), np.arange(len(samples))]
     natural = np.ceil(np.bincount(np.searchsorted(plan.boundaries, drawn)) / plan.capacities).sum()

@@ -154,7 +154,8 @@ def test_the_graph_holds_no_python_and_survives_serialization(corpus, kernels):
     serialized = dataset._as_serialized_graph()
     graph = tf.compat.v1.GraphDef.FromString(serialized.numpy())
     ops = {node.op for node in graph.node} | {node.op for f in graph.library.function for node in f.node_def}
-    assert {"ParallelInterleaveDatasetV4", "GroupByWindowDataset", "TfaudioLoad"} <= ops
+    assert {"ParallelInterleaveDatasetV4", "GroupByWindowDataset"} <= ops
+    assert any(op.startswith("TfaudioLoad") for op in ops)
     assert not [op for op in ops if "PyFunc" in op or "Generator" in op]
     restored = tf.data.experimental.from_variant(
         tf.raw_ops.DatasetFromGraph(graph_def=serialized), dataset.element_spec

@@ -6,13 +6,14 @@ import os
 from .. import arguments
 from ..corpus.opening import open_corpus
 from ..errors import CorpusError
+from ..frontends.names import NAMES
 from .common import add_corpus_arguments, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_corpus_arguments(parser, "a corpus")
     parser.add_argument("--sample-rate", type=int, default=16000, help="default: 16000")
-    parser.add_argument("--features", choices=("logmel", "none"), default="logmel", help="default: 80 log-mels")
+    parser.add_argument("--features", choices=(*NAMES, "none"), default="logmel", help="default: logmel")
     parser.add_argument("--threads", type=int, help="default: all cores")
     parser.add_argument("--cache", choices=("decoded",), help="use the decoded cache; run twice to see it filled")
     parser.add_argument("--seconds", type=float, default=10, help="stop after this time, or one epoch (default: 10)")
@@ -24,14 +25,13 @@ def run(args: argparse.Namespace) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import tensorflow as tf
 
-    from ..ops.logmel import LogMel
     from ..pipeline.pipeline import Pipeline
     from ..pipeline.profiling import advice, measure
 
     options = ("sample_rate", "speeds", "batch_seconds", "num_buckets", "max_seconds", "threads", "cache")
     pipeline = Pipeline(
         corpus,
-        features=LogMel(80, sample_rate=args.sample_rate) if args.features == "logmel" else None,
+        features=None if args.features == "none" else args.features,
         on_error="skip" if args.skip else "raise",
         **{name: getattr(args, name) for name in options},
     )

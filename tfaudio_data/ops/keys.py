@@ -13,6 +13,7 @@ class Purpose(IntEnum):
     SPEED = 3
     BATCH_ORDER = 4
     LABELS = 5
+    TURN = 6
 
 
 def _u64(value: int) -> tf.Tensor:
@@ -27,8 +28,8 @@ def fold(key: tf.Tensor, part: Any) -> tf.Tensor:
     return tf.bitwise.bitwise_xor(key, tf.bitwise.right_shift(key, _u64(31)))
 
 
-def epoch_keys(seed: int, epoch: tf.Tensor) -> tf.Tensor:
-    """One key for each purpose, which indexes them."""
+def epoch_keys(seed: int, epoch: Any) -> tf.Tensor:
+    """One key for each purpose, which indexes them. With sub-epochs, `epoch` is the pass."""
     return fold(fold(fold(_u64(0), _u64(seed % 2**64)), epoch), np.arange(len(Purpose) + 1, dtype=np.uint64))
 
 

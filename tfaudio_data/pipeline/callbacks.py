@@ -19,18 +19,31 @@ def _host_variable(value: np.ndarray) -> tf.Variable:
 
 
 class FollowEpoch(keras.callbacks.Callback):
-    """Tells a dataset which epoch Keras is in."""
+    """Tells datasets which epoch Keras is in, and among how many replicas the model divides a batch.
+
+    Attributes:
+        resume_at: An epoch, and the step that it starts at.
+        start_step: That of the current epoch.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._epoch = _host_variable(np.array(-1, np.int64))
+        self.resume_at, self.start_step = (0, 0), 0
+        # Keras may peek at the data before the first epoch.
+        self._job = _host_variable(np.array([0, 0, tf.distribute.get_strategy().num_replicas_in_sync], np.int64))
 
-    def dataset(self) -> tf.data.Dataset:
-        """One element: the epoch at the time when it is taken. Keras may peek at the data before the first."""
-        return tf.data.Dataset.range(1).map(traced(lambda _: tf.maximum(self._epoch.read_value(), 0)))
+    def jobs(self, validation: bool = False) -> tf.data.Dataset:
+        """One element: the job at the time when it is taken. Validation always takes epoch 0, whole."""
+        mask = np.array([not validation, not validation, 1], np.int64)
+        with tf.device("/CPU:0"):
+            return tf.data.Dataset.range(1).map(traced(lambda _: tuple(tf.unstack(self._job.read_value() * mask))))
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.resume_at = (0, 0)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch.assign(epoch)
+        self.start_step = self.resume_at[1] if epoch == self.resume_at[0] else 0
+        self._job.assign([epoch, self.start_step, self.model.distribute_strategy.num_replicas_in_sync])
 
 
 class DataWait(keras.callbacks.Callback):
@@ -44,7 +57,7 @@ class DataWait(keras.callbacks.Callback):
         super().__init__()
         self._ready: tf.Variable | None = None
 
-    def watch(self, number: tf.data.Dataset, last: Step, steps: int) -> tuple[tf.data.Dataset, Step]:
+    def watch(self, jobs: tf.data.Dataset, last: Step, steps: int) -> tuple[tf.data.Dataset, Step]:
         """Adds the timestamps to a pipeline's two ends. The one after the steps' is when it was first asked."""
         ready = self._ready = _host_variable(np.zeros(steps + 1))
 
@@ -53,7 +66,7 @@ class DataWait(keras.callbacks.Callback):
             with tf.control_dependencies([ready.scatter_nd_update([[place]], tf.timestamp()[None])]):
                 return tf.nest.map_structure(tf.identity, element)
 
-        return number.map(traced(lambda epoch: stamp(steps, epoch))), lambda data: last(data).enumerate().map(stamp)
+        return jobs.map(traced(lambda *job: stamp(steps, job))), lambda data: last(data).enumerate().map(stamp)
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self._ready is None:

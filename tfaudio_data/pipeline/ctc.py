@@ -22,6 +22,9 @@ class CTCOutput(keras.layers.Layer):
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"dtype": "float32", **options})
 
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> None:
+        """A mask over the frames ends here, as the lengths have done its work."""
+
     def call(self, logits: Any, lengths: Any) -> Any:
         frames = ops.arange(ops.shape(logits)[1], dtype="int32")
         inside = frames[None, :, None] < ops.reshape(ops.cast(lengths, "int32"), (-1, 1, 1))

@@ -8,20 +8,42 @@ import tensorflow as tf
 
 from ..errors import CorpusError
 from ..ops.library import traced
+from .backup import ExactBackup
 from .callbacks import DataWait, FollowEpoch
+from .datasets import prefetched
 from .loader import Batch
 from .pipeline import Pipeline, Select
 from .steps import Step
 
 
-def default_device() -> str | None:
-    """The first GPU, unless a strategy is in scope, which prefetches by itself."""
-    gpus = tf.config.list_logical_devices("GPU")
-    return gpus[0].name if gpus and not tf.distribute.has_strategy() else None
+class KerasDataset(tf.data.Dataset):
+    """`dataset`, said to have `steps` elements, and prefetched to `device` when it is iterated as it is.
+
+    A strategy builds on the dataset instead, and so gets it without that prefetch, which it could not take.
+    """
+
+    def __init__(self, dataset: tf.data.Dataset, steps: int, device: str | None) -> None:
+        gpus = tf.config.list_logical_devices("GPU")
+        self._dataset, self._steps = dataset, steps
+        self._on_device = prefetched(dataset, device or (gpus[0].name if gpus else None))
+        super().__init__(tf.data.experimental.to_variant(dataset))
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return [self._dataset]
+
+    @property
+    def element_spec(self) -> Any:
+        return self._dataset.element_spec
+
+    def cardinality(self) -> tf.Tensor:
+        return tf.constant(self._steps, tf.int64)
+
+    def __iter__(self) -> Any:
+        return iter(self._on_device)
 
 
 def _selector(pipeline: Pipeline, select: Select | None) -> Select:
-    names = pipeline._label_names
+    names = list(pipeline._encoders)
 
     @traced
     def default(batch: Batch) -> Any:
@@ -39,30 +61,48 @@ def _selector(pipeline: Pipeline, select: Select | None) -> Select:
     return select or default
 
 
-def selecting(pipeline: Pipeline, select: Select | None) -> Step:
+def _selecting(pipeline: Pipeline, select: Select | None) -> Step:
     selector = _selector(pipeline, select)
     return lambda batches: batches.map(selector)
 
 
+def for_keras(pipeline: Pipeline, jobs: tf.data.Dataset, select: Select | None, device: str | None) -> KerasDataset:
+    steps = pipeline.steps_per_epoch
+    dataset = pipeline._dataset(jobs, pipeline._order.whole, steps, last=_selecting(pipeline, select))
+    return KerasDataset(dataset, steps, device)
+
+
 def fit_args(
-    pipeline: Pipeline, callbacks: Iterable[Any], select: Select | None, validation: Pipeline | None, device: str | None
+    pipeline: Pipeline,
+    callbacks: Iterable[Any],
+    select: Select | None,
+    validation: Pipeline | None,
+    device: str | None,
+    service: str | None,
 ) -> dict[str, Any]:
-    """The dataset is one epoch long. Keras starts it anew after `on_epoch_begin`, and it then reads its number."""
+    """The dataset is one epoch long. Keras starts it anew after `on_epoch_begin`, and it then reads its job."""
     if validation is not None and not isinstance(validation, Pipeline):
         raise ValueError(f"validation must be a Pipeline, but is {validation!r}.")
-    follow = FollowEpoch()
-    callbacks = [follow, *([callbacks] if isinstance(callbacks, keras.callbacks.Callback) else callbacks or ())]
-    number, last = follow.dataset(), selecting(pipeline, select)
+    follow, steps = FollowEpoch(), pipeline.steps_per_epoch
+    callbacks = [
+        ExactBackup(callback, pipeline, follow, in_order=service is None)
+        if type(callback) is keras.callbacks.BackupAndRestore
+        else callback
+        for callback in ([callbacks] if isinstance(callbacks, keras.callbacks.Callback) else callbacks or ())
+    ]
+    jobs, last = follow.jobs(), _selecting(pipeline, select)
     for callback in callbacks:
         if isinstance(callback, DataWait):
-            number, last = callback.watch(number, last, pipeline.steps_per_epoch)
+            jobs, last = callback.watch(jobs, last, steps)
+    resumes = any(isinstance(callback, ExactBackup) for callback in callbacks)
+    order, length = (pipeline._order.either, None) if resumes else (pipeline._order.whole, steps)
     args = {
-        "x": pipeline._dataset(number, last=last, device=device or default_device()),
-        "callbacks": callbacks,
+        "x": KerasDataset(pipeline._dataset(jobs, order, length, last=last, service=service), steps, device),
+        "callbacks": [follow, *callbacks],
         "shuffle": False,
     }
     if validation is not None:
-        args["validation_data"] = validation.keras_dataset(select, device=device)
+        args["validation_data"] = for_keras(validation, follow.jobs(validation=True), select, device)
     return args
 
 

@@ -11,12 +11,13 @@ import tensorflow as tf
 from ..corpus.index import Index
 from ..errors import REMEDY
 from ..frontends.base import FrontEnd
-from ..ops.keys import Purpose, epoch_keys
+from ..ops.keys import Purpose
 from ..ops.library import fail
 from ..ops.load import Request, load_by_rows, load_natively
 from ..ops.row_decoders import decode_with_soundfile, tfio_decoder
-from ..plan.buckets import Buckets
 from ..plan.lengths import SPEED_UNIT
+from .mapped import chunks
+from .order import Order
 from .references import References
 from .staging import Staging
 from .table import Column, Table
@@ -40,21 +41,20 @@ class Loader:
         index: Index,
         table: Table,
         references: References,
-        plan: Buckets,
+        order: Order,
         targets: Mapping[str, Targets],
         *,
         decoder: str,
         cache: "DecodedCache | None",
         channel: int | None,
         staging: Staging,
-        seed: int,
         features: FrontEnd | None,
         fixed_shapes: bool,
         on_error: str,
     ) -> None:
-        self._table, self._references, self._plan, self._targets = table, references, plan, targets
+        self._table, self._references, self._plan, self._targets = table, references, order.plan, targets
         self._channel, self._features, self._fixed_shapes, self._on_error = channel, features, fixed_shapes, on_error
-        self._staging, self._seed = staging, seed
+        self._order, self._staging, self._cache = order, staging, cache
         self._cache_offsets = Column(cache.offsets if cache else np.array([-1]))
         if decoder == "native":
             self._load: Any = partial(load_natively, cache_path=os.fsencode(cache.path) if cache else b"")
@@ -65,25 +65,15 @@ class Loader:
 
     def _widest_labels(self, index: Index) -> dict[str, np.ndarray]:
         """For each bucket, over all that can land in it or be moved up to it."""
-        shortest = self._references.possible_lengths(index["num_samples"], index["sample_rate"]).min(axis=0)
+        pieces = zip(
+            chunks(index["num_samples"], size=1 << 16), chunks(index["sample_rate"], size=1 << 16), strict=True
+        )
+        shortest = np.concatenate([self._references.possible_lengths(*piece).min(axis=0) for piece in pieces])
         buckets = np.searchsorted(self._plan.boundaries[:-1], shortest)
         widths = {name: np.zeros(len(self._plan.boundaries), np.int64) for name in self._targets}
         for name, targets in self._targets.items():
             np.maximum.at(widths[name], buckets, targets.lengths)
         return {name: np.maximum.accumulate(values) for name, values in widths.items()}
-
-    def _bucket(self, references: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        lengths = tf.where(references >= 0, self._references.bucket_lengths(tf.maximum(references, 0), keys), 0)
-        return tf.searchsorted(self._plan.boundaries, tf.reduce_max(lengths, keepdims=True))[0]
-
-    def rows_of(self, references: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        """The references of the batch's rows; -1 for filler."""
-        count = tf.maximum(tf.math.count_nonzero(references >= 0), 1)
-        references = references[:count]
-        if self._fixed_shapes:
-            filler = tf.gather(self._plan.most_rows, self._bucket(references, keys)) - count
-            references = tf.pad(references, [[0, filler]], constant_values=-1)
-        return references
 
     def _report(self, failed: tf.Tensor, paths: tf.Tensor, rows: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
         """Raises or prints what failed. Returns `failed`, for what has to wait for that."""
@@ -102,12 +92,13 @@ class Loader:
         return tf.cond(tf.reduce_any(failed), tell, lambda: failed)
 
     def __call__(self, epoch: tf.Tensor, references: tf.Tensor) -> Batch:
-        keys, chain = epoch_keys(self._seed, epoch), self._references.chain
+        keys, chain = self._references.keys(epoch), self._references.chain
         real = references >= 0
-        rows = tf.maximum(references, 0)
-        draws = self._references.draw(rows, keys[Purpose.SPEED])
+        filled = tf.maximum(references, 0)
+        rows = self._references.rows(filled)
+        draws = self._references.draw(filled, keys[Purpose.SPEED])
         lengths = tf.where(real, self._references.lengths(rows, draws), 0)
-        bucket = self._bucket(references, keys) if self._fixed_shapes else None
+        bucket = self._order.bucket(references, keys) if self._fixed_shapes else None
         width = tf.maximum(tf.reduce_max(lengths), 1) if bucket is None else tf.gather(self._plan.boundaries, bucket)
 
         paths, records = self._table.locate(rows)
@@ -122,7 +113,7 @@ class Loader:
         if self._features:
             lengths = self._features.num_frames(tf.where(usable, lengths, 0))
         else:
-            silence = max(1, round(SILENCE_SECONDS * self._references.up / SPEED_UNIT))
+            silence = max(1, round(SILENCE_SECONDS * self._references.sample_rate))
             lengths = tf.where(usable, lengths, tf.minimum(width, silence))
         batch = {
             "inputs": tf.ensure_shape(
@@ -136,6 +127,6 @@ class Loader:
         for name, targets in self._targets.items():
             label_width = None if bucket is None else tf.gather(self._label_widths[name], bucket)
             batch[name], batch[lengths_key(name)] = targets(
-                rows, self._references.draw(rows, keys[Purpose.LABELS]), usable, label_width
+                rows, self._references.draw(filled, keys[Purpose.LABELS]), usable, label_width
             )
         return batch

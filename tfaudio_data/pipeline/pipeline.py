@@ -1,7 +1,7 @@
 """The Pipeline: a corpus and settings to the datasets of its epochs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import loky
@@ -15,21 +15,26 @@ from ..corpus.corpus import Corpus
 from ..errors import CorpusError
 from ..frontends.base import FrontEnd
 from ..labels import Encoder
-from ..ops.keys import Purpose, epoch_keys
+from ..mixing import Mixture, Share
+from ..ops.library import traced
 from ..plan.boundaries import MAX_BUCKETS, WARPS
 from ..plan.buckets import plan_buckets
 from . import selection, settings
-from .batching import batches
+from .datasets import Datasets, job, prefetched, split_rows
 from .loader import Batch, Loader
-from .references import CYCLE_LENGTH, References
+from .mapped import content_digest
+from .order import Order
+from .parts import CYCLE_LENGTH, Parts
+from .ranks import split_of
+from .references import References
+from .service import dispatcher_address, served
 from .staging import Staging
+from .state import describe_corpus, place_of, state_at
 from .steps import Function, Step
 from .table import Table
 from .targets import Targets
 
 Select = Callable[[Batch], Any]
-PREFETCH = 2
-LOOKAHEAD = 2  # batches leave in order, so without spare calls a thread idles behind a slower one
 
 
 class Pipeline:
@@ -38,8 +43,8 @@ class Pipeline:
     docs/pipeline.md explains the arguments, the batch and the guarantees.
 
     Attributes:
-        steps_per_epoch: The number of batches in each epoch.
-        num_utterances: How many utterances each epoch holds.
+        steps_per_epoch: The number of batches in each epoch, on each rank.
+        num_utterances: How many of the corpus's utterances are in use.
         skipped: The problems that `on_error="skip"` left out at construction.
         boundaries: The buckets' inclusive upper bounds, in seconds.
         decoder: The decoder in use.
@@ -53,7 +58,7 @@ class Pipeline:
         channel: int | None = None,
         speeds: Sequence[float] = (1.0,),
         augment: Sequence[Any] = (),
-        features: FrontEnd | None = None,
+        features: FrontEnd | str | None = None,
         labels: Encoder | Mapping[str, Encoder] | None = None,
         batch_seconds: float = 200,
         batch_size: int | None = None,
@@ -65,6 +70,10 @@ class Pipeline:
         warp: str = "auto",
         fixed_shapes: bool = False,
         seed: int = 0,
+        rank: int | None = None,
+        num_ranks: int | None = None,
+        sub_epochs: int = 1,
+        input_context: tf.distribute.InputContext | None = None,
         threads: int | None = None,
         decoder: str = "auto",
         cache: str | None = None,
@@ -76,8 +85,8 @@ class Pipeline:
             raise TypeError(f"corpus must come from open_corpus(), but is {corpus!r}.")
         sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
         thousandths = settings.speeds_in_thousandths(speeds)
-        settings.check_features(features, sample_rate)
-        self.sample_rate, self.features, self.augment = sample_rate, features, tuple(augment)
+        features = settings.checked_features(features, sample_rate)
+        self.sample_rate, self.features = sample_rate, features
         encoders = settings.named_encoders(labels)
         batch_samples = int(arguments.number("batch_seconds", batch_seconds, 1e-3, 1e6) * sample_rate + 1e-6)
         for name, value, low in (
@@ -96,15 +105,17 @@ class Pipeline:
         arguments.choice("warp", warp, WARPS)
         arguments.choice("fixed_shapes", fixed_shapes, (False, True))
         arguments.choice("on_error", on_error, ("raise", "skip"))
-        self._shuffle = arguments.choice("shuffle", shuffle, (True, False))
-        self._seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1)
+        arguments.choice("shuffle", shuffle, (True, False))
+        seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1)
+        self.rank, self.num_ranks, self.sub_epochs = split = split_of(rank, num_ranks, sub_epochs, input_context)
+        self._replicas = input_context.num_replicas_in_sync // self.num_ranks if input_context else 1
         self.threads = loky.cpu_count() if threads is None else arguments.integer("threads", threads, 1, 4096)
         self.decoder = settings.choose_decoder(decoder, cache)
         self._chain = Chain(
             thousandths, augment, sample_rate=sample_rate, features=features, decoder=self.decoder, on_error=on_error
         )
-        self.batch_seconds, self.batch_size, self.sub_epochs = batch_seconds, batch_size, 1
-        self.corpus, self._label_names, index = corpus, list(encoders), corpus._index
+        self.augment, self.batch_seconds, self.batch_size = self._chain.augment, batch_seconds, batch_size
+        self.corpus, self._encoders, index = corpus, encoders, corpus._index
 
         selection.refuse_or_report(corpus.problems, on_error)
         keep = selection.within(index, min_seconds, max_seconds)
@@ -119,28 +130,40 @@ class Pipeline:
         if not self.num_utterances:
             raise CorpusError(f"{self.skipped[-1]} No utterance has labels, so none is left.")
 
-        table = Table(index)
-        self._references = References(
+        if self.num_utterances < split.parts:
+            raise ValueError(
+                f"num_ranks={split.num_ranks} and sub_epochs={sub_epochs} make {split.parts} parts, but there are only "
+                f"{self.num_utterances} utterance(s), so a part would be empty. Lower one of them."
+            )
+
+        table, repeats = Table(index), corpus.repeats(keep) if isinstance(corpus, Mixture) else None
+        references = References(
             index,
             table,
-            keep,
             self._chain,
             sample_rate=sample_rate,
+            seed=seed,
+            sub_epochs=sub_epochs,
             shuffle=shuffle,
-            shuffle_shards=shuffle_shards,
+            repeated=repeats is not None,
         )
-        self._staging = Staging(
-            index, file_cache, self._order_of, table.locate, self._references.window if shuffle else CYCLE_LENGTH
-        )
-        self._plan = plan_buckets(
-            *self._references.length_counts(),
+        lengths, kinds = references.kinds(keep, repeats)
+        plan = plan_buckets(
+            lengths,
+            kinds,
+            probabilities=self._chain.probabilities,
+            parts=split.parts,
             num_buckets=num_buckets,
             warp=warp,
             batch_samples=batch_samples,
             batch_size=batch_size,
         )
-        self.steps_per_epoch = self._plan.steps
-        self.boundaries = self._plan.boundaries / sample_rate
+        self.steps_per_epoch, self.boundaries = plan.steps, plan.boundaries / sample_rate
+        costs = kinds.by_row(plan.costs, index["num_samples"], index["sample_rate"]) if split.parts > 1 else None
+        parts = Parts(references, split, keep, costs, repeats, shuffle_shards)
+        self._order = Order(references, parts, plan, fixed_shapes)
+        window = parts.window if shuffle else CYCLE_LENGTH
+        self._staging = Staging(index, file_cache, self._tasks, table.locate, window)
         self._cache = None
         if cache and self.decoder == "native":
             from .decoded_cache import DecodedCache  # which needs POSIX locks, as only the native ops do
@@ -149,34 +172,86 @@ class Pipeline:
         self._loader = Loader(
             index,
             table,
-            self._references,
-            self._plan,
+            references,
+            self._order,
             targets,
             decoder=self.decoder,
             cache=self._cache,
             channel=channel,
             staging=self._staging,
-            seed=self._seed,
             features=features,
             fixed_shapes=fixed_shapes,
             on_error=on_error,
         )
-        self._order = Function(self._epoch_order, tf.TensorSpec([], tf.int64))
-        self._load = Function(self._loader, *self._order.spec.element_spec)
+        self._datasets = Datasets(self._loader, self._staging, self.threads)
+        self._keep, self._services = keep, dict[str, Function]()
+        self._arguments = {
+            "sample_rate": sample_rate,
+            "channel": channel,
+            "batch_seconds": batch_samples / sample_rate,
+            "batch_size": batch_size,
+            "min_seconds": min_seconds,
+            "max_seconds": max_seconds,
+            "shuffle": shuffle,
+            "shuffle_shards": shuffle_shards,
+            "num_buckets": num_buckets,
+            "warp": warp,
+            "fixed_shapes": fixed_shapes,
+            "seed": seed,
+            "num_ranks": self.num_ranks,
+            "sub_epochs": self.sub_epochs,
+        }
 
-    def epoch(self, epoch: int, start_step: int = 0, device: str | None = None) -> tf.data.Dataset:
-        """The batches of an epoch, counted from 0.
+    def epoch(
+        self, epoch: int, start_step: int = 0, device: str | None = None, *, service: str | None = None
+    ) -> tf.data.Dataset:
+        """This rank's batches of an epoch, counted from 0.
 
         Args:
             start_step: Leaves out so many batches, and reads none of their audio.
             device: Ends the dataset with a prefetch to this device, after which no step may follow.
+            service: The address of a tf.data dispatcher, whose workers then make the batches.
         """
         start_step = arguments.integer("start_step", start_step, 0, self.steps_per_epoch)
-        return self._dataset(self._number(epoch), start_step=start_step, device=device)
+        jobs = job(arguments.integer("epoch", epoch, 0), start_step, self._replicas)
+        order = self._order.rest if start_step else self._order.whole
+        steps = (self.steps_per_epoch - start_step) * self._replicas
+        return prefetched(self._dataset(jobs, order, steps, service=service), device)
+
+    def stream(self, start_step: int = 0, device: str | None = None) -> tf.data.Dataset:
+        """The epochs one after another without end. Each batch has the further key `epoch`, int64 `[B]`.
+
+        Args:
+            start_step: Counted from the start of epoch 0.
+        """
+        if "epoch" in self._encoders:
+            raise ValueError('labels has the name "epoch", which clashes with that key of a stream. Rename it.')
+        first, step = divmod(arguments.integer("start_step", start_step, 0), self.steps_per_epoch)
+        with tf.device("/CPU:0"):
+            later = tf.data.Dataset.range(first + 1, 2**62).map(traced(lambda e: (e, *np.int64([0, self._replicas]))))
+            jobs = job(first, step, self._replicas).concatenate(later)
+        order = self._order.either if step else self._order.whole
+        return prefetched(self._dataset(jobs, order, tf.data.INFINITE_CARDINALITY, with_epoch=True), device)
 
     def batch_indices(self, epoch: int = 0) -> list[np.ndarray]:
         """The `index` of each batch of an epoch, without reading any audio."""
-        return [references for _, references in self._order_of(epoch).as_numpy_iterator()]
+        tasks = self._tasks(arguments.integer("epoch", epoch, 0)).as_numpy_iterator()
+        return [np.where(references < 0, -1, references % len(self.corpus)) for _, references in tasks]
+
+    def shares(self, epoch: int = 0) -> dict[str, Share]:
+        """What each group of a mixture really has in this rank's part of an epoch."""
+        if not isinstance(self.corpus, Mixture):
+            raise ValueError("shares() needs a corpus that was made by mix() or balance().")
+        rows = np.concatenate(self.batch_indices(epoch))
+        return self.corpus.shares_of(rows[rows >= 0], self._keep)
+
+    def state(self, epoch: int, step: int = 0) -> dict[str, Any]:
+        """What to store, as JSON, with a checkpoint that was made after `step` steps of `epoch`."""
+        return state_at(self._settings, epoch, step)
+
+    def resume(self, state: Mapping[str, Any]) -> tuple[int, int]:
+        """The epoch and the `start_step` to go on with. A ValueError names what differs, if the data would."""
+        return place_of(state, self._settings)
 
     def fit_args(
         self,
@@ -185,26 +260,38 @@ class Pipeline:
         *,
         validation: "Pipeline | None" = None,
         device: str | None = None,
+        service: str | None = None,
     ) -> dict[str, Any]:
         """Arguments for `Model.fit` that make each Keras epoch that epoch of this pipeline.
 
         Args:
-            callbacks: Your own, as `fit` takes only one list.
+            callbacks: Your own, as `fit` takes only one list. With a `BackupAndRestore`, a run resumes at its step.
             select: Maps a batch to what the model takes; by default `({"inputs", "input_lengths"}, labels, weight)`.
             validation: A pipeline whose epoch 0 is evaluated after each epoch.
-            device: Where to prefetch to; by default the first GPU, if there is one and no strategy is in scope.
+            device: Where to prefetch to; by default the first GPU, if there is one and no strategy does it.
+            service: As in `epoch`.
         """
         from .fit import fit_args
 
-        return fit_args(self, callbacks, select, validation, device)
+        return fit_args(self, callbacks, select, validation, device, service)
 
     def keras_dataset(
-        self, select: Select | None = None, *, epoch: int = 0, device: str | None = None
+        self,
+        select: Select | None = None,
+        *,
+        epoch: int = 0,
+        device: str | None = None,
+        strategy: tf.distribute.Strategy | None = None,
     ) -> tf.data.Dataset:
-        """One epoch in the form that `Model.evaluate` and `Model.predict` take. The arguments are as in `fit_args`."""
-        from .fit import default_device, selecting
+        """One epoch in the form that `Model.evaluate` and `Model.predict` take.
 
-        return self._dataset(self._number(epoch), last=selecting(self, select), device=device or default_device())
+        Args:
+            strategy: The model's; by default the one in scope. The others are as in `fit_args`.
+        """
+        from .fit import for_keras
+
+        replicas = (strategy or tf.distribute.get_strategy()).num_replicas_in_sync
+        return for_keras(self, job(arguments.integer("epoch", epoch, 0), 0, replicas), select, device)
 
     def predict(self, model: Any, select: Select | None = None) -> dict[str, Any]:
         """The model's output for each utterance, by id. Unlike `Model.predict`, it copes with outputs of any length."""
@@ -212,45 +299,54 @@ class Pipeline:
 
         return predict(self, model, select)
 
-    @staticmethod
-    def _number(epoch: int) -> tf.data.Dataset:
-        return tf.data.Dataset.from_tensors(np.int64(arguments.integer("epoch", epoch, 0)))
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        """All that decides the data, and nothing else."""
+        return {
+            **describe_corpus(self.corpus._index),
+            "the mixture": self.corpus.describe() if isinstance(self.corpus, Mixture) else None,
+            **{name: np.asarray(value).item() for name, value in self._arguments.items()},
+            **self._chain.describe(),
+            "features": self.features.get_config() if isinstance(self.features, FrontEnd) else self.features,
+            "labels": {name: encoder.get_config() for name, encoder in self._encoders.items()},
+            "the digest of the utterances in use": content_digest(self._keep)[:12],
+            "steps_per_epoch": self.steps_per_epoch,
+            "boundaries": self._order.plan.boundaries.tolist(),
+        }
 
-    def _epoch_order(self, epoch: tf.Tensor) -> tf.data.Dataset:
-        keys = epoch_keys(self._seed, epoch)
-        key = keys[Purpose.BATCH_ORDER] if self._shuffle else None
-        lengths_of = partial(self._references.bucket_lengths, keys=keys)
-        order = batches(self._references.stream(keys), self._plan, self.num_utterances, lengths_of, key)
-        return Function(lambda batch: (epoch, self._loader.rows_of(batch, keys)), order.element_spec).map(order)
+    def _tasks(self, epoch: int) -> tf.data.Dataset:
+        return self._order.whole.flat_map(job(epoch)).with_options(self._datasets.options())
 
-    def _order_of(self, epoch: int) -> tf.data.Dataset:
-        return self._order.flat_map(self._number(epoch)).with_options(self._options())
-
-    def _options(self) -> tf.data.Options:
-        options = tf.data.Options()
-        options.deterministic = True
-        # With autotuning, an iterator often idles for most of a second after its last element.
-        options.autotune.enabled = False
-        options.experimental_optimization.apply_default_optimizations = False
-        options.experimental_optimization.inject_prefetch = False
-        options.threading.private_threadpool_size = self.threads
-        options.threading.max_intra_op_parallelism = 1
-        return options
+    def _served(self, service: str) -> Function:
+        python = [f"the augmentation {name}" for name in self._chain.python_names]
+        python += [f'decoder="{self.decoder}"'] * (self.decoder != "native") + [
+            "the file cache"
+        ] * self._staging.uses_python
+        if python:
+            raise ValueError(
+                "The workers of a tf.data service run graphs without Python, so they cannot run "
+                f"{' or '.join(python)}. Leave that out, or load the batches in the trainer."
+            )
+        address = dispatcher_address(service)
+        if address not in self._services:
+            self._services[address] = served(self._order, self._loader, self._datasets, address)
+        return self._services[address]
 
     def _dataset(
-        self, number: tf.data.Dataset, *, start_step: int = 0, last: Step | None = None, device: str | None = None
+        self,
+        jobs: tf.data.Dataset,
+        order: Function,
+        steps: int | None,
+        *,
+        last: Step | None = None,
+        service: str | None = None,
+        with_epoch: bool = False,
     ) -> tf.data.Dataset:
-        """`number` holds the epoch as its one element. `last` is applied to the batches, ahead of the prefetch."""
-        target = None if device is None else settings.existing_device(device)
-        steps = self.steps_per_epoch - start_step
         with tf.device("/CPU:0"):
-            order = self._staging.ahead(self._order.flat_map(number).skip(start_step)).prefetch(4 * self.threads)
-            dataset = self._load.parallel_map(order, self.threads + LOOKAHEAD)
-            dataset = (last(dataset) if last else dataset).apply(tf.data.experimental.assert_cardinality(steps))
-            dataset = dataset.prefetch(PREFETCH).with_options(self._options())
-        if target:
-            dataset = dataset.apply(tf.data.experimental.prefetch_to_device(target, PREFETCH))
-            # The prefetch hides the length, and no op may follow it to state it again.
-            dataset.cardinality = lambda: tf.constant(steps, tf.int64)
-        dataset._tfaudio_pipeline = self  # keeps the decoded cache marked as in use
-        return dataset
+            if service is None:
+                batches = self._datasets.loaded(order.flat_map(jobs), with_epoch)
+            else:
+                batches = self._served(service).flat_map(jobs)
+            if self._replicas > 1 and last is None:
+                batches = split_rows(batches, self._replicas)
+            return self._datasets.finished(batches, steps, last)

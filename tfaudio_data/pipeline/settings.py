@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from .. import arguments
 from ..frontends.base import FrontEnd
+from ..frontends.names import front_end
 from ..labels import Encoder
 from ..ops.library import native, warn_of_fallback
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT
@@ -21,7 +22,12 @@ def speeds_in_thousandths(speeds: Any) -> list[int]:
     return [round(arguments.number("each of speeds", speed, MIN_SPEED, MAX_SPEED) * SPEED_UNIT) for speed in listed]
 
 
-def check_features(features: Any, sample_rate: int) -> None:
+def checked_features(features: Any, sample_rate: int) -> Any:
+    if isinstance(features, str):
+        try:
+            return front_end(features, sample_rate=sample_rate)
+        except ValueError as error:
+            raise ValueError(f"features={features!r}: {error}") from None
     if features is not None and not isinstance(features, FrontEnd):
         raise ValueError(f"features must be None or a front end such as LogMel(80), but is {features!r}.")
     if features is not None and features.sample_rate != sample_rate:
@@ -29,6 +35,7 @@ def check_features(features: Any, sample_rate: int) -> None:
             f"features are made for {features.sample_rate} Hz, but sample_rate is {sample_rate}. "
             f"Pass {type(features).__name__}({features.num_bins}, sample_rate={sample_rate})."
         )
+    return features
 
 
 def named_encoders(labels: Any) -> dict[str, Encoder]:

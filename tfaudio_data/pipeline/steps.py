@@ -75,6 +75,17 @@ class Function:
     def scan(self, dataset: Dataset, initial_state: tuple[tf.Tensor, ...]) -> Dataset:
         return self._op(tf.raw_ops.ScanDataset, dataset, self.spec[1], initial_state=list(initial_state))
 
+    def reduce(self, dataset: Dataset, initial_state: tuple[tf.Tensor, ...]) -> list[tf.Tensor]:
+        self._concrete.add_to_graph()
+        return tf.raw_ops.ReduceDataset(
+            input_dataset=_variant(dataset),
+            initial_state=list(initial_state),
+            other_arguments=self._concrete.captured_inputs,
+            f=self._concrete,
+            output_types=structure.get_flat_tensor_types(self.spec),
+            output_shapes=structure.get_flat_tensor_shapes(self.spec),
+        )
+
 
 def unbatch(dataset: Dataset) -> Dataset:
     """For dense tensors, without the map that `Dataset.unbatch` puts in front."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .buckets import plan_buckets
+from .kinds import Kinds
 
 RATE = 16000  # lengths are counted in samples at this rate
 
@@ -35,7 +36,9 @@ def simulate(
     started = time.perf_counter()
     distinct, counts = np.unique(durations, return_counts=True)
     options = {"num_buckets": num_buckets, "batch_samples": int(batch_seconds * RATE)}
-    plan = plan_buckets(perturbed_lengths(distinct, speeds), counts, warp=warp, batch_size=None, **options)
+    plan = plan_buckets(
+        perturbed_lengths(distinct, speeds), Kinds.counted(counts), warp=warp, batch_size=None, **options
+    )
     setup_seconds = time.perf_counter() - started
 
     rng, size, possible = np.random.default_rng(0), len(durations), perturbed_lengths(durations, speeds)

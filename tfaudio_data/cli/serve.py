@@ -1,0 +1,47 @@
+"""Run a dispatcher or a worker of the tf.data service, so that other machines make a trainer's batches."""
+
+import argparse
+import socket
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    roles = parser.add_subparsers(dest="role", required=True)
+    dispatcher = roles.add_parser("dispatcher", help="deals out the steps; start one")
+    dispatcher.add_argument("--port", type=int, default=5050, help="default: 5050")
+    dispatcher.add_argument(
+        "--worker-timeout",
+        type=float,
+        default=30,
+        metavar="SECONDS",
+        help="after which a silent worker is given up; default: 30",
+    )
+    worker = roles.add_parser("worker", help="makes batches on all cores; start one on each machine")
+    worker.add_argument("dispatcher", metavar="HOST:PORT")
+    worker.add_argument("--port", type=int, default=0, help="default: any free one")
+    worker.add_argument("--host", default=socket.gethostname(), help="the name by which trainers reach this machine")
+
+
+def run(args: argparse.Namespace) -> None:
+    import tensorflow as tf
+
+    from .. import arguments
+    from ..ops.library import native
+
+    service, port = tf.data.experimental.service, arguments.integer("--port", args.port, 0, 65535)
+    try:
+        if args.role == "dispatcher":
+            timeout_ms = round(1000 * arguments.number("--worker-timeout", args.worker_timeout, 2, 1e6))
+            config = service.DispatcherConfig(port, worker_timeout_ms=timeout_ms, job_gc_check_interval_ms=1000)
+            server = service.DispatchServer(config)
+            print(f"The dispatcher listens on port {server.target.rpartition(':')[2]}.", flush=True)
+        else:
+            if not native():
+                raise ValueError("A worker needs the native ops. Reinstall with a C compiler.")
+            address = args.dispatcher.removeprefix("grpc://")
+            config = service.WorkerConfig(address, f"{args.host}:%port%", port, heartbeat_interval_ms=500)
+            print(f"Waiting for the dispatcher at {address}.", flush=True)
+            server = service.WorkerServer(config)
+            print("The worker is ready.", flush=True)
+    except (RuntimeError, tf.errors.OpError) as error:
+        raise OSError(f"The {args.role} cannot start on port {port}: {error}") from error
+    server.join()

@@ -1,0 +1,101 @@
+/* Look-ups in the files of pipeline/mapped.py. These never change, so each is mapped once and stays mapped. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tf_api.h"
+
+#define OUTSIDE "a look-up lies outside its column of the index"
+
+typedef struct Mapping {
+  struct Mapping *next;
+  Bytes bytes;
+  char path[];
+} Mapping;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Mapping *mappings;
+
+static Mapping *add_mapping(const char *path) {
+  struct stat status;
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return NULL;
+  void *data = fstat(file, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
+  close(file);
+  Mapping *mapping = data == MAP_FAILED ? NULL : malloc(sizeof *mapping + strlen(path) + 1);
+  if (!mapping) return NULL;
+  *mapping = (Mapping){mappings, {data, status.st_size}};
+  strcpy(mapping->path, path);
+  return mappings = mapping;
+}
+
+/* The file that the op's first input names. */
+static const char *column(Call *call, Bytes *bytes) {
+  static __thread char message[PATH_MAX + 300];
+  char path[PATH_MAX];
+  if (SIZE(0) != 1) return BAD_SHAPES;
+  const TF_String *name = INPUT(TF_String, 0);
+  snprintf(path, sizeof path, "%.*s", (int)tf.TF_StringGetSize(name), tf.TF_StringGetDataPointer(name));
+  pthread_mutex_lock(&lock);
+  Mapping *mapping = mappings;
+  while (mapping && strcmp(mapping->path, path)) mapping = mapping->next;
+  if (!mapping && !(mapping = add_mapping(path)))
+    snprintf(message, sizeof message,
+             "%s: this part of the index cannot be read: %s. Where the graph runs on other machines, set "
+             "TFAUDIO_DATA_CACHE in the trainer to a folder that they all see.", path, strerror(errno));
+  pthread_mutex_unlock(&lock);
+  if (!mapping) return message;
+  *bytes = mapping->bytes;
+  return NULL;
+}
+
+static const char *gather_kernel(Call *call) {
+  Bytes bytes;
+  const char *error = column(call, &bytes);
+  if (error) return error;
+  const int width = SIZE(1) == 1 ? *INPUT(int32_t, 1) : 0;
+  if (width != 1 && width != 2 && width != 4 && width != 8) return BAD_SHAPES;
+  int64_t *out = tf_output(call, 0, TF_INT64, 1, &SIZE(2));
+  if (!out) return NO_MEMORY;
+  const void *data = bytes.data;
+  for (int64_t i = 0, count = bytes.size / width; i < SIZE(2); i++) {
+    int64_t row = INPUT(int64_t, 2)[i];
+    if (row < 0 || row >= count) return OUTSIDE;
+    out[i] = width == 1   ? ((const int8_t *)data)[row]
+             : width == 2 ? ((const int16_t *)data)[row]
+             : width == 4 ? ((const int32_t *)data)[row]
+                          : ((const int64_t *)data)[row];
+  }
+  return NULL;
+}
+
+static const char *substrings_kernel(Call *call) {
+  Bytes bytes;
+  const char *error = column(call, &bytes);
+  if (error) return error;
+  if (SIZE(1) != SIZE(2)) return BAD_SHAPES;
+  TF_String *out = tf_output(call, 0, TF_STRING, 1, &SIZE(1));
+  if (!out) return NO_MEMORY;
+  for (int64_t i = 0; i < SIZE(1); i++) {
+    int64_t start = INPUT(int64_t, 1)[i], end = INPUT(int64_t, 2)[i];
+    if (start < 0 || end < start || (uint64_t)end > bytes.size) return OUTSIDE;
+    tf.TF_StringCopy(out + i, (const char *)bytes.data + start, end - start);
+  }
+  return NULL;
+}
+
+COMPUTE(gather_kernel)
+COMPUTE(substrings_kernel)
+
+__attribute__((constructor)) static void register_ops(void) {
+  if (!tf_resolve()) return;
+  tf_register("TfaudioGather", gather_kernel_compute, LIST("path: string", "width: int32", "rows: int64"), LIST("values: int64"));
+  tf_register("TfaudioSubstrings", substrings_kernel_compute, LIST("path: string", "starts: int64", "ends: int64"),
+              LIST("strings: string"));
+}

@@ -1,0 +1,54 @@
+"""Which part of the data is this process's."""
+
+import json
+import os
+import warnings
+from contextlib import suppress
+
+import tensorflow as tf
+
+from .. import arguments
+from .parts import Split
+
+MAX_PARTS = 1 << 20
+# Of torchrun, Slurm's srun, Horovod, and the MPI launchers that Horovod also runs under.
+_SIZE_VARIABLES = ("WORLD_SIZE", "SLURM_NTASKS", "HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+
+
+def _launcher() -> str | None:
+    """What says that this process is one of several."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        cluster = json.loads(os.environ["TF_CONFIG"])["cluster"]
+        if (size := sum(len(cluster.get(job, ())) for job in ("chief", "master", "worker"))) > 1:
+            return f"TF_CONFIG lists {size} workers"
+    for name in _SIZE_VARIABLES:
+        if (value := os.environ.get(name, "").strip()).isdecimal() and int(value) > 1:
+            return f"{name} is {value}"
+    return None
+
+
+def split_of(
+    rank: int | None, num_ranks: int | None, sub_epochs: int, context: tf.distribute.InputContext | None
+) -> Split:
+    if context is not None:
+        if not isinstance(context, tf.distribute.InputContext):
+            raise ValueError(f"input_context must be a tf.distribute.InputContext, but is {context!r}.")
+        given = (context.input_pipeline_id, context.num_input_pipelines)
+        if rank not in (None, given[0]) or num_ranks not in (None, given[1]):
+            raise ValueError(
+                f"input_context says rank {given[0]} of {given[1]}, but rank={rank} and num_ranks={num_ranks}. "
+                "Leave these two out."
+            )
+        rank, num_ranks = given
+    if rank is None and (launcher := _launcher()):
+        warnings.warn(
+            f"{launcher}, but the Pipeline was given no rank, so the processes will duplicate each other's data. "
+            "Pass rank and num_ranks, or input_context; rank=0 and num_ranks=1 if each is meant to read it all.",
+            stacklevel=3,
+        )
+    num_ranks = arguments.integer("num_ranks", 1 if num_ranks is None else num_ranks, 1, MAX_PARTS)
+    return Split(
+        arguments.integer("rank", 0 if rank is None else rank, 0, num_ranks - 1),
+        num_ranks,
+        arguments.integer("sub_epochs", sub_epochs, 1, MAX_PARTS // num_ranks),
+    )

@@ -1,31 +1,108 @@
 """Encoders from an utterance's text, or another of its fields, to integers."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import arguments
 from .corpus.corpus import Corpus
+from .corpus.derived import Arrays, as_array, as_value, derived
 from .errors import CorpusError
+
+CACHED_FROM_ROWS = 20_000  # smaller corpora are encoded in a moment
+CHUNK_ROWS = 4096
 
 
 class LabelError(ValueError):
     """A value has no label."""
 
 
-def _values(corpus: Corpus, field: str) -> list[Any]:
-    values = [value for value in corpus.field(field) if value is not None]
-    if not values:
-        first = corpus._index.problem(0, f'has no "{field}", and neither has any other')
-        raise CorpusError(f"{first} Name a field that the corpus has.")
-    return values
+class Encoded(NamedTuple):
+    """The label sequences that each of some values may get."""
+
+    labels: np.ndarray  # of all sequences, end to end
+    lengths: np.ndarray  # [values, nbest]
+    probabilities: np.ndarray  # [values, nbest]
+
+
+def row_chunks(num_rows: int) -> Iterator[np.ndarray]:
+    return (np.arange(start, min(start + CHUNK_ROWS, num_rows)) for start in range(0, num_rows, CHUNK_ROWS))
+
+
+def _distinct(corpus: Corpus, field: str, what: str, of: Callable[[list[Any]], set[Any]]) -> list[Any]:
+    """All that `of` finds in the values of a field, sorted. `what` names it in the cache."""
+    index = corpus._index
+
+    def collect() -> Arrays:
+        found, has_field = set(), False
+        for rows in row_chunks(len(index)):
+            if values := [value for value in index.field(field, rows) if value is not None]:
+                found |= of(values)
+                has_field = True
+        if not has_field:
+            first = index.problem(0, f'has no "{field}", and neither has any other')
+            raise CorpusError(f"{first} Name a field that the corpus has.")
+        return {"found": as_array(sorted(found))}
+
+    return as_value((derived(index, [what, field], collect) if len(index) >= CACHED_FROM_ROWS else collect())["found"])
 
 
 def _code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-class Characters:
+def characters_in(corpus: Corpus, field: str) -> list[str]:
+    def points(values: list[Any]) -> set[int]:
+        return set(np.flatnonzero(np.bincount(_code_points("".join(map(str, values))))).tolist())
+
+    return list(map(chr, _distinct(corpus, field, "characters", points)))
+
+
+class Encoder(ABC):
+    """What a pipeline takes as `labels`."""
+
+    field: str
+    nbest = 1  # label sequences for each value, of which the pipeline draws one
+    is_sequence = True
+    always_cached = False
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """One more than the highest label."""
+
+    @abstractmethod
+    def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of all values end to end, and how many each has. Raises LabelError."""
+
+    def alternatives(self, values: Sequence[Any]) -> Encoded:
+        labels, lengths = self.encode_all(values)
+        return Encoded(labels, lengths[:, None], np.ones((len(values), 1)))
+
+    def get_config(self) -> dict[str, Any]:
+        """All that the labels depend on, as JSON can hold it."""
+        return {"type": type(self).__name__, "field": self.field}
+
+
+class TextEncoder(Encoder):
+    """Its labels count from 1, as 0 is the padding and the blank of CTC."""
+
+    def encode(self, text: str) -> list[int]:
+        return self.encode_all([text])[0].tolist()
+
+    @abstractmethod
+    def decode(self, labels: Any) -> str:
+        """Leaves out padding."""
+
+    def decode_ctc(self, logits: Any) -> str:
+        """The best path through one utterance's [frames, len(self)] outputs."""
+        best = np.asarray(logits).argmax(axis=-1)
+        return self.decode(best[np.diff(best, prepend=0) != 0])
+
+
+class Characters(TextEncoder):
     """One label per character, counted from 1. Label 0 is the padding, and the blank of CTC.
 
     >>> Characters("abc ").encode("a cab")
@@ -44,14 +121,16 @@ class Characters:
     @classmethod
     def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Characters":
         """The characters that occur in the corpus, sorted."""
-        return cls(sorted(set().union(*map(str, _values(corpus, field)))), field=field)
+        return cls(characters_in(corpus, field), field=field)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"alphabet": self.alphabet}
 
     def __len__(self) -> int:
         """The outputs that a model needs: the characters and the blank."""
         return len(self.alphabet) + 1
 
     def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The labels of all values end to end, and how many each has."""
         texts = list(map(str, values))
         points = _code_points("".join(texts))
         labels = self._labels[np.minimum(points, len(self._labels) - 1)]
@@ -59,25 +138,19 @@ class Characters:
             raise LabelError(f"has the character {chr(points[labels.argmin()])!r}, which is not in the alphabet")
         return labels, np.array([len(text) for text in texts], np.int32)
 
-    def encode(self, text: str) -> list[int]:
-        return self.encode_all([text])[0].tolist()
-
     def decode(self, labels: Any) -> str:
         """Leaves out padding."""
         return "".join(self.alphabet[label - 1] for label in np.asarray(labels).tolist() if label > 0)
 
-    def decode_ctc(self, logits: Any) -> str:
-        """The best path through one utterance's [frames, len(self)] outputs."""
-        best = np.asarray(logits).argmax(axis=-1)
-        return self.decode(best[np.diff(best, prepend=0) != 0])
 
-
-class Classes:
+class Classes(Encoder):
     """One label per utterance, counted from 0. Values are compared as text.
 
     >>> Classes(["no", "yes"]).encode("yes")
     1
     """
+
+    is_sequence = False
 
     def __init__(self, names: Iterable[Any], *, field: str = "text") -> None:
         self.names, self.field = list(map(str, names)), field
@@ -88,8 +161,11 @@ class Classes:
     @classmethod
     def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Classes":
         """The values that occur in the corpus, sorted; as numbers if they all are."""
-        names = sorted(set(map(str, _values(corpus, field))))
+        names = _distinct(corpus, field, "values", lambda values: set(map(str, values)))
         return cls(sorted(names, key=int) if all(map(str.isdecimal, names)) else names, field=field)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"names": self.names}
 
     def __len__(self) -> int:
         return len(self.names)
@@ -107,4 +183,50 @@ class Classes:
         return self.names[int(label)]
 
 
-Encoder = Characters | Classes
+def _integers(value: Any) -> np.ndarray | None:
+    """Of a number, a list, a column, or a text with spaces or commas between its numbers."""
+    with suppress(ValueError, TypeError, OverflowError):
+        numbers = np.array(value.strip("[] ").replace(",", " ").split() if isinstance(value, str) else value, float)
+        if numbers.shape[1:] in ((), (1,)) and ((numbers >= 0) & (numbers < 2**31 - 1) & (numbers % 1 == 0)).all():
+            return numbers.astype(np.int32).ravel()
+    return None
+
+
+class Integers(Encoder):
+    """A field that holds the labels already, such as an alignment. They are padded with 0, which may be a label too.
+
+    >>> Integers(100, field="states").encode("34 83 0")
+    [34, 83, 0]
+    """
+
+    def __init__(self, num_labels: int, *, field: str = "text") -> None:
+        self.num_labels, self.field = arguments.integer("num_labels", num_labels, 1, 2**31 - 1), field
+
+    @classmethod
+    def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Integers":
+        """With room for the highest label in the corpus."""
+
+        def highest(values: list[Any]) -> set[int]:
+            return {max((int(row.max(initial=0)) for row in map(_integers, values) if row is not None), default=0)}
+
+        return cls(_distinct(corpus, field, "highest", highest)[-1] + 1, field=field)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"num_labels": self.num_labels}
+
+    def __len__(self) -> int:
+        return self.num_labels
+
+    def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        rows = list(map(self._checked, values))
+        return np.concatenate([np.zeros(0, np.int32), *rows]), np.array([*map(len, rows)], np.int32)
+
+    def _checked(self, value: Any) -> np.ndarray:
+        if (labels := _integers(value)) is None:
+            raise LabelError(f"has the {self.field} {value!r:.60}, which is not a sequence of integers from 0")
+        if (highest := labels.max(initial=0)) >= self.num_labels:
+            raise LabelError(f"has the label {highest} in its {self.field}, but num_labels is {self.num_labels}")
+        return labels
+
+    def encode(self, value: Any) -> list[int]:
+        return self._checked(value).tolist()

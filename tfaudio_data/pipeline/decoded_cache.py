@@ -14,6 +14,7 @@ import filelock
 import numpy as np
 
 from ..corpus.cache import cache_folder, digest
+from ..corpus.derived import rows_digest
 from ..corpus.index import Index
 from ..errors import warn
 
@@ -50,7 +51,7 @@ class DecodedCache:
     def __init__(self, index: Index, channel: int | None, limit_bytes: int | None) -> None:
         sizes = 4 * index["num_samples"].astype(np.int64) + HEADER_BYTES
         ends = np.cumsum(sizes)
-        name = digest([index.version, index["fingerprint"].tolist(), channel])
+        name = digest([rows_digest(index), channel])
         self.path = cache_folder() / f"decoded-{LAYOUT}" / f"{name}.f32"
         try:
             size = self._reserve(ends, limit_bytes)

@@ -1,53 +1,104 @@
 """The labels of a corpus: encoded once, then looked up in the graph."""
 
+from functools import partial
+
 import numpy as np
 import tensorflow as tf
 
+from ..corpus.derived import Arrays, as_array, as_value, derived
 from ..corpus.index import Index
 from ..errors import Problem
-from ..labels import Classes, Encoder, LabelError
+from ..labels import CACHED_FROM_ROWS, Encoder, LabelError, row_chunks
+from ..ops.keys import as_rank
 from .table import Column
 
-_CHUNK = 4096
+DRAWS = 2**15 - 1  # the resolution of the probabilities
 
 
-def _encode(index: Index, encoder: Encoder, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values = index.field(encoder.field, rows)
-    if None in values:
-        raise LabelError(f'has no "{encoder.field}"')
-    labels, lengths = encoder.encode_all(values)
-    return labels.astype(np.min_scalar_type(-len(encoder))), lengths
+def _narrow(values: np.ndarray, highest: int) -> np.ndarray:
+    return values.astype(np.min_scalar_type(-highest - 1), copy=False)
+
+
+def _encode(index: Index, encoder: Encoder) -> Arrays:
+    """Row r has the sequences from `r * nbest` on. A draw picks the first whose threshold is above it."""
+    lengths = np.zeros((len(index), encoder.nbest), np.int32)
+    thresholds = np.full((len(index), encoder.nbest - 1), DRAWS, np.int16)
+    parts = [np.zeros(1, np.int8)]  # what padding points at
+    causes: dict[str, int] = {}
+    cause_of_row = np.full(len(index), -1, np.int32)
+
+    def add(rows: np.ndarray, values: list[object]) -> None:
+        """Halves the rows until those that fail are alone."""
+        try:
+            encoded = encoder.alternatives(values)
+        except LabelError as error:
+            if len(rows) == 1:
+                cause_of_row[rows] = causes.setdefault(str(error), len(causes))
+            else:
+                half = len(rows) // 2
+                add(rows[:half], values[:half])
+                add(rows[half:], values[half:])
+            return
+        parts.append(_narrow(encoded.labels, len(encoder) - 1))
+        lengths[rows] = encoded.lengths
+        thresholds[rows] = np.round(np.cumsum(encoded.probabilities, axis=1)[:, :-1] * DRAWS)
+
+    for rows in row_chunks(len(index)):
+        values = index.field(encoder.field, rows)
+        absent = np.array([value is None for value in values])
+        if absent.any():
+            cause_of_row[rows[absent]] = causes.setdefault(f'has no "{encoder.field}"', len(causes))
+        if not absent.all():
+            add(rows[~absent], [value for value in values if value is not None])
+    borders, failed = np.cumsum(np.append(1, lengths), dtype=np.int64), np.flatnonzero(cause_of_row >= 0)
+    return {
+        "labels": np.concatenate(parts),
+        "borders": _narrow(borders, int(borders[-1])),
+        "thresholds": thresholds.ravel(),
+        "longest": _narrow(lengths.max(axis=1), int(lengths.max())),
+        "failed": failed,
+        "cause_numbers": cause_of_row[failed],
+        "causes": as_array(list(causes)),
+    }
 
 
 class Targets:
-    """One encoder's labels for the rows in `keep`. `failures` are the rows that have none."""
+    """One encoder's labels.
+
+    Attributes:
+        lengths: The most labels that each row can get; 0 for a row that is not in `keep`.
+        failures: The rows in `keep` that have none.
+    """
 
     def __init__(self, index: Index, encoder: Encoder, keep: np.ndarray) -> None:
-        self.is_sequence = not isinstance(encoder, Classes)
-        self.lengths = np.zeros(len(index), np.int32)
-        self.failures: dict[int, Problem] = {}
-        parts = [np.zeros(1, np.int8)]  # what padding points at
-        kept = np.flatnonzero(keep)
-        pending = [kept[start : start + _CHUNK] for start in range(0, len(kept), _CHUNK)][::-1]
-        while pending:
-            rows = pending.pop()
-            try:
-                labels, self.lengths[rows] = _encode(index, encoder, rows)
-                parts.append(labels)
-            except LabelError as error:
-                if len(rows) == 1:
-                    self.failures[rows[0]] = index.problem(rows[0], str(error))
-                else:
-                    pending += np.array_split(rows, 2)[::-1]
-        self._labels = Column(np.concatenate(parts))
-        self._borders = Column(np.append(0, np.cumsum(self.lengths, dtype=np.int64)) + 1)
+        self.is_sequence, self._nbest = encoder.is_sequence, encoder.nbest
+        build = partial(_encode, index, encoder)
+        # A class from elsewhere may depend on more than its config.
+        is_ours = type(encoder).__module__.startswith(f"{__name__.partition('.')[0]}.")
+        cached = is_ours and (encoder.always_cached or len(index) >= CACHED_FROM_ROWS)
+        arrays = derived(index, ["labels", encoder.get_config()], build) if cached else build()
+        self.lengths = arrays["longest"] if keep.all() else arrays["longest"] * keep
+        causes, kept = as_value(arrays["causes"]), keep[arrays["failed"]]
+        self.failures: dict[int, Problem] = {
+            row: index.problem(row, causes[number])
+            for row, number in zip(arrays["failed"][kept].tolist(), arrays["cause_numbers"][kept].tolist(), strict=True)
+        }
+        self._labels, self._borders = Column(arrays["labels"]), Column(arrays["borders"])
+        self._thresholds = Column(arrays["thresholds"])
+
+    def _drawn(self, rows: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        if self._nbest == 1:
+            return rows
+        thresholds = self._thresholds(rows[:, None] * (self._nbest - 1) + np.arange(self._nbest - 1))
+        return rows * self._nbest + tf.math.count_nonzero(thresholds <= as_rank(keys)[:, None] % DRAWS, axis=1)
 
     def __call__(
         self, rows: tf.Tensor, keys: tf.Tensor, usable: tf.Tensor, width: tf.Tensor | None
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """int32 labels, padded with 0 to `width` or to the longest, and their lengths. Unusable rows have none."""
-        starts = self._borders(rows)
-        lengths = tf.where(usable, self._borders(rows + 1) - starts, 0)
+        sequences = self._drawn(rows, keys)
+        starts = self._borders(sequences)
+        lengths = tf.where(usable, self._borders(sequences + 1) - starts, 0)
         if not self.is_sequence:
             return tf.cast(self._labels(starts * lengths), tf.int32), tf.cast(lengths, tf.int32)
         # CTC kernels fail on a width of 0.

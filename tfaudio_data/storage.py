@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 22
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9.]*://")
 _RAM_DEPTH = 8
 

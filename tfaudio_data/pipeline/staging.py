@@ -1,32 +1,184 @@
-"""Copies shards into the file cache ahead of their turn."""
+"""The file cache in the graph: each batch is read from copies that were made ahead of its turn."""
 
-from collections.abc import Callable
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import tensorflow as tf
 
+from .. import storage
 from ..corpus.index import Index
+from ..ops.library import traced
 from ..ops.record import Record
+
+if TYPE_CHECKING:
+    from ..corpus.file_cache_queue import Need
+    from ..corpus.file_cache_reads import Places
+    from ..corpus.file_cache_stager import Planned
+
+BLOCK = 64  # batches that the scout takes at a time
+Locate = Callable[[tf.Tensor], tuple[tf.Tensor, Record]]
+
+
+def has_remote_files(index: Index) -> bool:
+    roots, ends = list(index.raw_strings("root")), index.ends("shard_size")
+    for shard, root in enumerate(roots):
+        if not root.startswith(b"/"):  # else all of the shard's paths are local
+            names = index.raw_strings("name", slice(ends[shard] - index["shard_size"][shard], ends[shard]))
+            if storage.is_remote(root) or any(storage.is_remote(root + name) for name in names):
+                return True
+    return False
+
+
+def _places(paths: tf.Tensor, records: Record) -> "Places":
+    from ..corpus.file_cache_reads import Places
+
+    absent = {"pieces": tf.zeros_like(paths), "cache_offset": tf.zeros_like(records["size"]) - 1}
+    return Places(paths, *((absent | records)[name] for name in Places._fields[1:]))
 
 
 class Staging:
-    """`order_of(epoch)` is a dataset of the epoch and each batch's references. `window` shards are mixed at a time."""
+    """Passes everything through unless `file_cache` is given or the corpus has remote files.
+
+    Args:
+        order_of: Gives an epoch's dataset of (epoch, references). Without it, nothing is copied ahead.
+        locate: Gives the paths and the records of rows.
+        window: The number of shards that are mixed at a time.
+
+    Attributes:
+        uses_python: Whether it puts Python into the graph.
+    """
 
     def __init__(
-        self, index: Index, file_cache: Any, order_of: Callable[[int], tf.data.Dataset], locate: Any, window: int
+        self,
+        index: Index,
+        file_cache: Any = None,
+        order_of: Callable[[int], tf.data.Dataset] | None = None,
+        locate: Locate | None = None,
+        window: int = 1,
     ) -> None:
-        if file_cache:
-            raise ValueError(f"file_cache must be None, but is {file_cache!r}.")
-        self.uses_python = False
+        self.uses_python = not (file_cache is None or file_cache is False) or has_remote_files(index)
+        if not self.uses_python:
+            return
+        # These need POSIX locks, which nothing else here does.
+        from ..corpus.file_cache import FileCache
+        from ..corpus.file_cache_stager import Stager
+
+        if not isinstance(file_cache, FileCache | bool | None):
+            raise ValueError(f"file_cache must be True, False, None or a FileCache, but is {file_cache!r}.")
+        cache = file_cache if isinstance(file_cache, FileCache) else FileCache()
+        self._stager = Stager(
+            cache, copies_local=bool(file_cache), copies_remote=file_cache is not False, window=window
+        )
+        self._order_of, self._num_rows = order_of, len(index)
+        if locate:
+            signature = [tf.TensorSpec([None], tf.int64)]
+            self._places_of = tf.function(lambda rows: _places(*locate(rows)), signature, autograph=False)
+        weakref.finalize(self, self._stager.retire).atexit = False
 
     def ahead(self, order: tf.data.Dataset) -> tf.data.Dataset:
         """Each element is an epoch and a batch's references: -1 for filler, else `reference % len(index)` is a row."""
-        return order
+        if not self.uses_python or not self._order_of:
+            return order
+        # TensorFlow keeps a graph's Python functions for ever, so they must not keep the pipeline.
+        stager, staging = self._stager, weakref.ref(self)
+
+        def begin(epoch: np.ndarray, references: np.ndarray) -> np.ndarray:
+            if alive := staging():
+                stager.follow(alive._plan(int(epoch), references[references >= 0]), int(epoch))
+            return epoch
+
+        @traced
+        def tell_the_first(number: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+            epoch, references = batch
+            told = tf.cond(
+                number > 0, lambda: epoch, lambda: tf.numpy_function(begin, [epoch, references], epoch.dtype)
+            )
+            return tf.ensure_shape(told, []), references
+
+        return order.enumerate().map(tell_the_first)
 
     def locate(self, rows: tf.Tensor, paths: tf.Tensor, records: Record) -> tuple[tf.Tensor, Record]:
-        """Where to read a batch from. A filler row has a `length` of 0."""
-        return paths, records
+        """Where to read a batch from. A filler row has a `length` of 0. `release` has to follow in the same graph."""
+        if not self.uses_python:
+            return paths, records
+        stager, places = self._stager, _places(tf.where(records["length"] > 0, paths, ""), records)
+        make = places._make
+
+        def begin(*columns: np.ndarray) -> tuple[Any, ...]:
+            ticket, reads = stager.begin(make(columns))
+            return np.int64(ticket), reads.errors, *reads.places
+
+        types = [tf.int64, tf.string, *(column.dtype for column in places)]
+        ticket, *columns = tf.numpy_function(begin, list(places), types)
+        errors, staged, *fields = (tf.ensure_shape(column, [None]) for column in columns)
+        staged._tfaudio_staging = ticket, errors
+        moved = dict(zip(places._fields[1:], fields, strict=True))
+        return staged, {name: moved.get(name, value) for name, value in records.items()}
 
     def release(self, rows: tf.Tensor, paths: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        """Follows the reading of what `locate` gave. Returns `errors`."""
-        return errors
+        """Follows the reading of the `paths` that `locate` gave. Returns `errors`, and those of the storage."""
+        if not self.uses_python:
+            return errors
+        stager, (ticket, earlier) = self._stager, paths._tfaudio_staging
+
+        def end(ticket: np.ndarray) -> np.ndarray:
+            stager.end(int(ticket))
+            return ticket
+
+        with tf.control_dependencies([errors]):
+            ended = tf.numpy_function(end, [ticket], tf.int64)
+        with tf.control_dependencies([ended]):
+            return tf.where(tf.equal(earlier, ""), errors, earlier)
+
+    def load_unplanned(
+        self, paths: tf.Tensor, records: Record, load: Callable[[tf.Tensor, Record], tuple[Any, tf.Tensor]]
+    ) -> tuple[Any, tf.Tensor]:
+        """`load` gives its output and the rows' errors."""
+        staged, records = self.locate(None, paths, records)
+        output, errors = load(staged, records)
+        return output, self.release(None, staged, errors)
+
+    def _plan(self, first_epoch: int, first: np.ndarray) -> Iterator["Planned"]:
+        """The batches from the one with the references `first` on, and later epochs while there is a pipeline."""
+        from ..corpus.file_cache_stager import Planned
+
+        assert self._order_of
+        stager, places_of, num_rows, staging = self._stager, self._places_of, self._num_rows, weakref.ref(self)
+
+        def needs_of(block: np.ndarray) -> list[list["Need"]]:
+            with tf.device("/CPU:0"):
+                places = places_of(block[block >= 0] % num_rows)
+            needs = stager.needs(places._make(column.numpy() for column in places))
+            borders = [0, *np.cumsum((block >= 0).sum(axis=1)).tolist()]
+            return [list(filter(None, dict.fromkeys(needs[start:end]))) for start, end in pairwise(borders)]
+
+        def plan(order_of: Callable[[int], tf.data.Dataset] | None) -> Iterator[Planned]:
+            epoch = first_epoch
+            while order_of:
+                blocks, order_of = _blocks(order_of, epoch), None
+                blocks = _from(first, blocks) if epoch == first_epoch else blocks
+                for needs, following in pairwise(chain(chain.from_iterable(map(needs_of, blocks)), [None])):
+                    yield Planned(epoch, needs or [], following is None)
+                epoch, order_of = epoch + 1, getattr(staging(), "_order_of", None)
+
+        return plan(self._order_of)
+
+
+def _blocks(order_of: Callable[[int], tf.data.Dataset], epoch: int) -> Iterator[np.ndarray]:
+    """[batches, rows] of references, padded with -1."""
+    with tf.device("/CPU:0"):
+        blocks = order_of(epoch).padded_batch(BLOCK, ([], [None]), (np.int64(0), np.int64(-1)))
+        return (references for _, references in blocks.as_numpy_iterator())
+
+
+def _from(first: np.ndarray, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The blocks from the batch on whose references are `first`."""
+    for block in blocks:
+        for number, batch in enumerate(block):
+            if np.array_equal(batch[batch >= 0], first):
+                yield block[number:]
+                yield from blocks
+                return

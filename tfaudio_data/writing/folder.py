@@ -1,0 +1,145 @@
+"""The output folder: which shards it has, whose they are, and how a new one appears whole or not at all.
+
+Nothing but shards is kept there, as Lhotse takes every file of a Shar folder for a field. Each shard has a
+stamp in it instead, with a digest of the job and one of its own utterances, by which later runs know it.
+"""
+
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+from ..errors import CorpusError
+from ..formats.source import INDEX_SUFFIX
+
+_STAMP = re.compile(rb"tfaudio-data pack ([0-9a-f]{32}) ([0-9a-f]{32})")
+_STAMP_WITHIN = 1 << 16  # bytes of either end
+_SHARD = re.compile(
+    r"shard-(\d+)\.(?:tar|ogg\.zip|hdf|tfrecord|parquet)|[^.]+\.(\d{6,})\.(?:tar|jsonl(?:\.gz)?)(?:\.idx)?"
+)
+_PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{32}\.partial")
+_REMEDY = "Choose another folder, or replace its shards with overwrite=True (--overwrite)."
+_BLANK = ("", "")
+
+
+def stamp_text(job: str, content: str) -> str:
+    return f"tfaudio-data pack {job} {content}"
+
+
+def _read_stamp(path: Path) -> tuple[str, str] | None:
+    """A tar or a TFRecord file whose utterances were all skipped has no room for one, and is blank."""
+    if not path.is_file():
+        return None
+    with open(path, "rb") as file:
+        data = file.read(_STAMP_WITHIN)
+        file.seek(max(len(data), path.stat().st_size - _STAMP_WITHIN))
+        data += file.read()
+    if match := _STAMP.search(data):
+        return match[1].decode(), match[2].decode()
+    return _BLANK if data == {".tar": bytes(10240), ".tfrecord": b""}.get(path.suffix) else None
+
+
+@contextmanager
+def _draft(target: Path) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
+    """A file, and the function that makes it appear as `target`."""
+    try:
+        # Without a name, nothing is left when the process is killed.
+        file = os.fdopen(os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+    except (AttributeError, OSError):  # not Linux, or a file system such as NFS
+        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+        try:
+            with open(partial, "x+b") as named:
+                yield named, lambda: os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+        return
+    with file:
+        # Only with a descriptor does Python call linkat, which follows the link. The absolute path ignores it.
+        yield file, lambda: os.link(f"/proc/self/fd/{file.fileno()}", target, src_dir_fd=file.fileno())
+
+
+class Folder:
+    """Refuses a folder that holds anything but shards of `job`, unless `overwrite`.
+
+    Args:
+        names: Of a shard's files, with a place for its number. The first has the stamp.
+        is_ours: Whether this process writes the shard of a number; other machines write the rest.
+        is_source: The first of some files that the source is read from, which not even `overwrite` removes.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        names: Sequence[str],
+        job: str,
+        *,
+        is_ours: Callable[[int], bool],
+        overwrite: bool,
+        is_source: Callable[[list[Path]], Path | None],
+    ) -> None:
+        if path.exists() and not path.is_dir():
+            raise CorpusError(f"{path}: it is a file, but shards go into a folder. Choose another name.")
+        self.path, self._names = path, names
+        self.found: dict[int, str] = {}  # the digests of the job's shards; "" for a blank one
+        self._outdated: list[Path] = []
+        others = []
+        for file in sorted(path.iterdir()) if path.exists() else ():
+            partial = _PARTIAL.fullmatch(file.name)
+            if not (match := _SHARD.fullmatch(partial[1] if partial else file.name)):
+                others += (
+                    [] if file.name.startswith(".") or file.name.endswith((INDEX_SUFFIX, "lost+found")) else [file]
+                )
+                continue
+            number = int(match[1] or match[2])
+            if partial or overwrite:
+                # Each part clears its own shards, so that none removes what another has just written.
+                self._outdated += [file] if is_ours(number) else []
+                continue
+            stamp = _read_stamp(self.files(number)[0]) if file in self.files(number) else None
+            if not stamp or stamp[0] not in (job, ""):
+                raise CorpusError(f"{file}: it exists, and is from another source or other settings. {_REMEDY}")
+            self.found[number] = stamp[1]
+        if others and not (self.found or overwrite):
+            raise CorpusError(
+                f"{path}: the folder is not empty: it holds {others[0].name}. "
+                "Choose another, or write beside what it holds with overwrite=True (--overwrite)."
+            )
+        if used := is_source(self._outdated):
+            raise CorpusError(f"{used}: it is part of the source, so it cannot be replaced. Choose another folder.")
+
+    def files(self, number: int) -> list[Path]:
+        return [self.path / name.format(number) for name in self._names]
+
+    def has(self, number: int, content: str) -> bool:
+        """Whether the shard is there and whole. Raises if it holds other utterances."""
+        if not self.found.get(number):
+            return False
+        if self.found[number] != content:
+            raise CorpusError(f"{self.files(number)[0]}: it exists, and holds other utterances. {_REMEDY}")
+        return all(file.exists() for file in self.files(number))
+
+    def check_end(self, num_shards: int) -> None:
+        if extra := [number for number in self.found if number >= num_shards]:
+            raise CorpusError(f"{self.files(extra[0])[0]}: it exists, but the source ends before it. {_REMEDY}")
+
+    def remove_outdated(self) -> None:
+        while self._outdated:
+            self._outdated.pop().unlink(missing_ok=True)
+
+    @contextmanager
+    def new_shard(self, number: int) -> Iterator[list[IO[bytes]]]:
+        """The shard's files, which appear when the block ends without an error."""
+        with ExitStack() as stack:
+            drafts = [stack.enter_context(_draft(target)) for target in self.files(number)]
+            yield [file for file, _ in drafts]
+            for file, _ in drafts:
+                file.flush()
+                os.fsync(file.fileno())
+            if number in self.found:  # blank, or killed between its files
+                self._outdated += self.files(number)
+            self.remove_outdated()
+            for _, publish in drafts:
+                publish()

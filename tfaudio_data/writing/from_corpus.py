@@ -1,0 +1,149 @@
+"""Items from a corpus, including those that need FFmpeg or a shell command."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..audio.containers import NEEDS_PACKING, NOT_AUDIO
+from ..audio.decoding import decode
+from ..audio.limits import AudioError
+from ..audio.probe import Probe, probe
+from ..audio.stored import read_stored
+from ..corpus.corpus import Corpus
+from ..corpus.scan import extent, played_rate
+from ..corpus.utterances import Utterance, cut, deferred, utterances
+from ..errors import Problem, warn
+from ..formats.source import Entry
+from .foreign import command_output, decode_with_ffmpeg
+from .item import Item
+from .spool import Spool, Spooled
+
+CHUNK = 1000
+RECENT = 4  # recordings that are kept for further spans
+
+
+def decode_entry(entry: Entry) -> tuple[np.ndarray, int]:
+    """The whole recording of an entry that only `pack` reads."""
+    if not entry.command:
+        stored = (entry.offset, entry.size, entry.inflated_size, entry.crc, entry.pieces)
+        return decode_with_ffmpeg(read_stored(entry.path, *stored))
+    data = command_output(entry.command, entry.path)
+    try:
+        probe(data)
+    except AudioError as error:
+        if not str(error).startswith((NEEDS_PACKING, NOT_AUDIO)):  # FFmpeg would overlook what is cut short
+            raise
+        return decode_with_ffmpeg(data)
+    return decode(data)
+
+
+class _Recording:
+    """Decoded once for all its spans."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._outcome: tuple[np.ndarray | Spooled, int] | str | None = None
+
+    def span(self, entry: Entry, spool: Spool | None) -> tuple[np.ndarray, int]:
+        with self._lock:
+            if self._outcome is None:
+                try:
+                    samples, rate = decode_entry(entry)
+                    self._outcome = spool.put(samples) if spool else samples, rate
+                except AudioError as error:
+                    self._outcome = str(error)
+        if isinstance(self._outcome, str):
+            raise AudioError(self._outcome)
+        stored, rate = self._outcome
+        if remark := extent(entry, Probe(stored.shape[0], rate, stored.shape[1]))[2]:
+            warn(str(Problem(entry.id, entry.place or entry.path, remark)))
+        samples = cut(entry, stored.mapped() if isinstance(stored, Spooled) else stored, rate)
+        return np.array(samples), played_rate(entry, rate)
+
+
+class CorpusItems:
+    """The utterances in stored order. Items are made when they are taken, as a corpus may have millions.
+
+    Attributes:
+        problems: What not even `pack` can read.
+        commands: The problems of the entries that are shell commands.
+        spool: If set, recordings with several spans wait there. Otherwise only the last few are kept, in memory.
+    """
+
+    def __init__(self, corpus: Corpus, allow_commands: bool) -> None:
+        self._corpus = corpus
+        self.spool: Spool | None = None
+        later = deferred(corpus)
+        self.commands = [problem for _, problem, entry in later if entry.command]
+        later = [found for found in later if allow_commands or not found[2].command]
+        taken = {problem for _, problem, _ in later}
+        self.problems = [problem for problem in corpus.problems if problem not in taken]
+        self._deferred = [(problem, entry) for _, problem, entry in later]
+        # Rows of the corpus, and ~i for entry i of `_deferred`.
+        self.order = np.insert(np.arange(len(corpus)), [row for row, _, _ in later], ~np.arange(len(later)))
+        self._spans_left = Counter(self._key(entry) for _, entry in self._deferred)
+        self._recordings: dict[tuple[str, str, int], _Recording] = {}
+        self._lock = threading.Lock()
+
+    @staticmethod
+    def _key(entry: Entry) -> tuple[str, str, int]:
+        return entry.command, entry.path, entry.offset
+
+    def _load_deferred(self, entry: Entry) -> tuple[np.ndarray, int]:
+        key = self._key(entry)
+        with self._lock:
+            recording = self._recordings.pop(key, None) or _Recording()
+            self._spans_left[key] -= 1
+            if more := self._spans_left[key] > 0:
+                self._recordings[key] = recording
+            if not self.spool and len(self._recordings) > RECENT:
+                del self._recordings[next(iter(self._recordings))]
+        return recording.span(entry, self.spool if more else None)
+
+    def _deferred_item(self, problem: Problem, entry: Entry) -> Item:
+        content = [entry.start_seconds, entry.seconds, entry.sample_span, entry.channel, entry.speed]
+        return Item(
+            entry.id,
+            entry.text,
+            entry.fields or {},
+            problem.place,
+            partial(self._load_deferred, entry),
+            content,
+            speed=entry.speed,
+        )
+
+    def take(self, order: Sequence[int] | np.ndarray) -> Iterator[Item]:
+        """`order` is a part of `self.order`."""
+        for start in range(0, len(order), CHUNK):
+            rows = np.asarray(order[start : start + CHUNK])
+            indexed = utterances(self._corpus, rows[rows >= 0])
+            for row in rows.tolist():
+                yield _item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
+
+    def first_in_use(self, files: list[Path]) -> Path | None:
+        """The first of `files` that utterances are read from."""
+        if not files:
+            return None
+        places = {each.place for each in utterances(self._corpus)} | {entry.path for _, entry in self._deferred}
+        used = set(map(os.path.realpath, places))
+        return next((file for file in files if os.path.realpath(file) in used), None)
+
+
+def _item(utterance: Utterance) -> Item:
+    return Item(
+        utterance.id,
+        utterance.text,
+        utterance.fields,
+        utterance.place,
+        lambda: (utterance.samples(), utterance.sample_rate),
+        [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],
+        utterance.encoded,
+        utterance.features,
+        utterance.frame_shift,
+        utterance.sample_rate / (utterance._record["stored_rate"] or utterance.sample_rate),
+    )

@@ -1,0 +1,143 @@
+"""Writes the shards that are not there yet, with their utterances encoded on all cores."""
+
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import islice, tee
+from pathlib import Path
+from typing import Any
+
+from ..audio.limits import AudioError
+from ..errors import CorpusError, Problem, listing, warn
+from . import FORMATS, shar
+from .folder import Folder, stamp_text
+from .item import Item, digest
+from .packed import Packed, Shard
+from .packer import Packer
+from .workers import in_order, progress_bar
+
+REMEDY = 'Repair the source, or pass on_error="skip".'
+
+
+class Written(list[Path]):
+    """The paths of a part's shards, and what one call did.
+
+    Attributes:
+        kept: How many of the shards were there already.
+        num_utterances, seconds: Of the other shards.
+        skipped: The problems of the utterances that were left out.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.kept, self.num_utterances, self.seconds = 0, 0, 0.0
+        self.skipped: list[Problem] = []
+
+
+def _content(items: list[Item]) -> str:
+    """With the first utterance's bytes, which tell a corpus from an edited copy with the same lengths."""
+    checksum = None
+    with suppress(AudioError):
+        checksum = zlib.crc32(items[0].encoded() or b"")
+    return digest(items, checksum)
+
+
+class Writer:
+    """Call `open`, then `write` for the shards that are ours, `finish` and `close`.
+
+    Args:
+        settings: All that the shards depend on but the source.
+        part: Which one, counted from 0, and of how many.
+    """
+
+    def __init__(
+        self,
+        out: Path,
+        format: str,
+        packer: Packer,
+        *,
+        settings: list[Any],
+        part: tuple[int, int],
+        overwrite: bool,
+        on_error: str,
+        threads: int,
+        progress: bool,
+    ) -> None:
+        self.out, self.written = out, Written()
+        self._format, self._packer, self._settings, self._part = FORMATS[format], packer, settings, part
+        self._overwrite, self._on_error, self._threads, self._show = overwrite, on_error, threads, progress
+        self._num_shards, self._bins, self._progress = 0, 0, progress_bar("", None, show=False)
+
+    def is_ours(self, number: int) -> bool:
+        """A part is a run of shards or, where their number is not known, every n-th."""
+        part, num_parts = self._part
+        return part == (number * num_parts // self._num_shards if number < self._num_shards else number % num_parts)
+
+    def open(
+        self, source: str, num_shards: int = 0, is_source: Callable[[list[Path]], Path | None] = lambda files: None
+    ) -> None:
+        """`source` is a digest of what is known of the source ahead."""
+        self._job, self._num_shards = digest([], [source, self._settings]), num_shards
+        names = self._format.FILES + (shar.FEATURES_FILE,) * (self._format is shar and self._packer.has_features)
+        self._folder = Folder(
+            self.out, names, self._job, is_ours=self.is_ours, overwrite=self._overwrite, is_source=is_source
+        )
+        self.out.mkdir(parents=True, exist_ok=True)
+
+    def expect(self, num_utterances: int | None) -> None:
+        """Starts the progress bar."""
+        self._progress = progress_bar("Packing", num_utterances, self._show)
+
+    def check(self, number: int, items: list[Item]) -> None:
+        """Raises if another part has written this shard from other utterances."""
+        self._folder.has(number, _content(items))
+
+    def write(self, shards: Iterable[tuple[int, list[Item]]]) -> None:
+        """The threads work on the next shard while one is finished."""
+        ahead, behind = tee(self._missing(shards))
+        wanted = (item for _, items, _ in ahead for item in items)
+        with closing(in_order(self._packer, wanted, self._threads)) as results:
+            for number, items, content in behind:
+                with self._folder.new_shard(number) as files:
+                    name, stamp = self._folder.files(number)[0].name, stamp_text(self._job, content)
+                    shard = Shard(files, name, self.out, stamp, self._packer.codec, self._packer.has_features)
+                    self._format.write(shard, self._good(islice(results, len(items))))
+
+    def finish(self, num_shards: int) -> None:
+        self._folder.check_end(num_shards)
+        self._folder.remove_outdated()
+        if self.written and not (self.written.kept or self.written.num_utterances):
+            raise CorpusError(f"{self.out}: its shards are empty: nothing can be read.{listing(self.written.skipped)}")
+
+    def close(self) -> None:
+        """Warns after an error too, as a later run does not look into the shards that are done."""
+        self._progress.close()
+        self._packer.report()
+        if skipped := self.written.skipped:
+            warn(f"{len(skipped)} utterance(s) cannot be read, and were left out:{listing(skipped)}")
+
+    def _missing(self, shards: Iterable[tuple[int, list[Item]]]) -> Iterator[tuple[int, list[Item], str]]:
+        for number, items in shards:
+            self.written.append(self._folder.files(number)[0])
+            if self._folder.has(number, content := _content(items)):
+                self.written.kept += 1
+                self._progress.update(len(items))
+            else:
+                yield number, items, content
+
+    def _good(self, results: Iterable[Packed | Problem]) -> Iterator[Packed]:
+        for result in results:
+            self._progress.update()
+            if isinstance(result, Packed) and result.features:
+                bins = result.features.values.shape[1]
+                self._bins = self._bins or bins
+                if bins != self._bins:
+                    result = Problem(result.id, str(self.out), f"has features of {bins} bins, not {self._bins}")
+            if isinstance(result, Packed):
+                self.written.num_utterances += 1
+                self.written.seconds += result.duration
+                yield result
+            elif self._on_error == "skip":
+                self.written.skipped.append(result)
+            else:
+                raise CorpusError(f"{result} {REMEDY}")

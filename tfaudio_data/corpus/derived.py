@@ -9,7 +9,6 @@ from typing import Any
 
 import filelock
 import numpy as np
-import xxhash
 
 from ..errors import warn
 from .cache import cache_folder, digest
@@ -20,11 +19,8 @@ Arrays = dict[str, np.ndarray]
 
 
 def rows_digest(index: Index) -> str:
-    """Tells an index from any other, and from a part of itself."""
-    rows = xxhash.xxh3_128()
-    for name in ("fingerprint", "shard_size", "position"):
-        rows.update(np.ascontiguousarray(index[name]).data)
-    return digest([index.version, rows.hexdigest()])
+    """The version alone stays the same when repaired audio is indexed again."""
+    return digest([index.version, index["fingerprint"].tolist()])
 
 
 def as_array(value: Any) -> np.ndarray:

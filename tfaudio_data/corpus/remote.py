@@ -1,15 +1,17 @@
 """Opens corpora at URLs with the readers of local files.
 
 The readers are shown a mirror of the remote folders, in the cache. A file in it is a stand-in: it has the
-name, size and time of the remote file and enough of its two ends to tell the format. So the cached index is
-valid while the remote files are unchanged, and opening again downloads nothing. To be indexed, a source's
-files are fetched whole for as long as that takes. The index holds the URLs.
+name, size and time of the remote file and, unless its name tells the format, its first bytes. So the cached
+index is valid while the remote files are unchanged, and opening again downloads nothing. To be indexed, a
+source's files are fetched whole: an archive for as long as that takes, a listing for good. The index holds the URLs.
 """
 
 import os
 import posixpath
 import re
 import shutil
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,15 +23,20 @@ import filelock
 
 from .. import storage
 from ..errors import CorpusError
+from ..formats import hdf, tfrecord, webdataset
 from ..formats.folder import is_audio
+from ..formats.nemo_tarred import SHARDED
 from ..formats.source import Entry, Source
 from .cache import cache_folder, digest
 from .cache import stamp as local_stamp
 
 LAYOUT = 1
-END_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16
 REQUESTS = 16  # at a time
 _NO_HOST = "%"  # as in hdfs:///path
+_ARCHIVE_SUFFIXES = (".zip", ".parquet", ".pq", *webdataset.SUFFIXES)
+_FETCHING: dict[Path, threading.Lock] = {}
+_FETCHED: dict[Path, tuple[int, int]] = {}  # the listings that are whole, with their identities
 
 
 def _mirrors() -> Path:
@@ -59,15 +66,13 @@ def _place(url: str) -> Path:
     return Path(f"{scheme}:", posixpath.normpath("/" + _NO_HOST * rest.startswith("/") + rest).lstrip("/"))
 
 
-def _write(path: Path, version: storage.Version, parts: Iterable[tuple[int, bytes]]) -> None:
-    """Replaces `path` with a file that is empty but for the `parts`, each at its offset."""
+def _write(path: Path, version: storage.Version, start: Iterable[bytes]) -> None:
+    """Replaces `path` with a file that is a hole after its `start`."""
     partial = path.with_name(f".{digest(path.name)}.partial")
     try:
         with open(partial, "wb") as file:
+            file.writelines(start)
             file.truncate(version.size)
-            for offset, data in parts:
-                file.seek(offset)
-                file.write(data)
         os.utime(partial, ns=(version.mtime_ns, version.mtime_ns))
         partial.replace(path)
     except OSError as error:
@@ -81,9 +86,13 @@ def _write(path: Path, version: storage.Version, parts: Iterable[tuple[int, byte
         partial.unlink(missing_ok=True)
 
 
-def _write_stand_in(path: Path, version: storage.Version, content: str) -> None:
-    offsets = () if is_audio(path) else {0, max(0, version.size - END_BYTES)}
-    _write(path, version, ((offset, storage.read(content, offset, END_BYTES)) for offset in offsets))
+def _is_told_by_name(path: Path) -> bool:
+    is_archive = path.name.lower().endswith(_ARCHIVE_SUFFIXES) or any(f.NAME.search(path.name) for f in (hdf, tfrecord))
+    return is_archive or is_audio(path)
+
+
+def _write_stand_in(path: Path, version: storage.Version, original: str) -> None:
+    _write(path, version, [] if _is_told_by_name(path) else [storage.read(original, 0, HEAD_BYTES)])
 
 
 def _remove(path: Path) -> None:
@@ -122,10 +131,12 @@ def _mirror(paths: Sequence[Path]) -> None:
     todo, beside = set(paths), set()
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
-    for parent in {path.parent for path in paths if not is_audio(path)}:
+    parents = {path.parent for path in paths}
+    for parent in parents | {parent.parent for parent in parents if parent.name == SHARDED}:
         with suppress(OSError):  # some storage gives files but no listings
             beside |= {child for child in _children(parent) if not is_audio(child)}
     with ThreadPoolExecutor(REQUESTS) as requests:
+        todo |= {path for path in beside if path.name == SHARDED}
         list(requests.map(_update, beside - todo))
         while todo:
             folders = [path for path, is_folder in zip(todo, requests.map(_update, todo), strict=True) if is_folder]
@@ -139,6 +150,16 @@ def _matches(name: str) -> list[str]:
         cause = "the pattern matches no file" if has_magic(name) else "there is no such file or folder"
         raise CorpusError(f"{name}: {cause}. Check the path.")
     return matches
+
+
+@contextmanager
+def _warnings_with_urls() -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(record=True) as told:
+            yield
+    finally:
+        for warning in told:
+            warnings.warn_explicit(with_urls(str(warning.message)), warning.category, warning.filename, warning.lineno)
 
 
 @contextmanager
@@ -164,6 +185,7 @@ def mirrored(patterns: Sequence[str], expand_braces: Callable[[str], list[str]])
                 f"{remote[0]}: it needs the cache folder {cache_folder()}, which cannot be written "
                 f"({error.strerror}). Set TFAUDIO_DATA_CACHE."
             ) from None
+        stack.enter_context(_warnings_with_urls())
         try:
             _mirror([root / place for place in named])
             yield [
@@ -177,44 +199,63 @@ def mirrored(patterns: Sequence[str], expand_braces: Callable[[str], list[str]])
             raise OSError(error.errno, error.strerror, with_urls(error.filename or remote[0])) from None
 
 
-def _whole(url: str, version: storage.Version) -> Iterator[tuple[int, bytes]]:
-    offset = 0
+def _whole(url: str, version: storage.Version) -> Iterator[bytes]:
+    size = 0
     for chunk in storage.chunks(url):
-        yield offset, chunk
-        offset += len(chunk)
-    if offset != version.size or storage.version(url) != version:
+        yield chunk
+        size += len(chunk)
+    if size != version.size or storage.version(url) != version:
         raise CorpusError(f"{url}: it changed while it was read. Open the corpus when it is complete.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_ctime_ns
+
+
+def _fetch(file: Path) -> storage.Version:
+    url = with_urls(file)
+    version = storage.version(url)
+    _write(file, version, _whole(url, version))
+    return version
+
+
+def _fetch_listing(file: Path) -> None:
+    """Once, as the archives that are scanned side by side may share it."""
+    with _FETCHING.setdefault(file, threading.Lock()):
+        if _FETCHED.get(file) != _identity(file):
+            _fetch(file)
+            _FETCHED[file] = _identity(file)
 
 
 @contextmanager
 def fetched(files: Iterable[Path]) -> Iterator[set[str]]:
-    """Makes whole, for a while, those of `files` that are stand-ins for other than audio. Gives their paths."""
+    """Makes whole those of `files` that are stand-ins for other than audio. Gives their paths."""
     pattern, paths = _mirror_pattern(), set()
     with ExitStack() as stack:
         for file in files:
             if pattern.match(str(file)) and not is_audio(file) and file.is_file():
-                url = with_urls(file)
-                version = storage.version(url)
-                _write(file, version, _whole(url, version))
-                stack.callback(_write_stand_in, file, version, str(file))
+                if _is_told_by_name(file) or tfrecord.is_tfrecord(file):
+                    stack.callback(_write_stand_in, file, _fetch(file), str(file))
+                elif file.stat().st_size > HEAD_BYTES:
+                    _fetch_listing(file)
                 paths.add(str(file))
         yield paths
 
 
 def scan(source: Source, probe_all: Callable[[Sequence[Entry]], list[Any]]) -> tuple[list[Entry], list[Any]]:
-    """The entries of any source, with URLs for what is remote, and their probes."""
+    """The entries of a source in a mirror, with their URLs, and their probes."""
     pattern = _mirror_pattern()
-    if not any(pattern.match(str(file)) for file in source.files):
-        entries = source.list_entries(source)
-        return entries, probe_all(entries)
+
+    def url_of(path: str) -> str:
+        return pattern.sub(r"\1://", os.path.normpath(path)) if pattern.match(path) else path
 
     def at_origin(entry: Entry) -> Entry:
-        path = pattern.sub(r"\1://", os.path.normpath(entry.path)) if pattern.match(entry.path) else entry.path
-        return entry._replace(
-            path=path, place=pattern.sub(r"\1://", entry.place), problem=pattern.sub(r"\1://", entry.problem)
-        )
+        place, problem = (pattern.sub(r"\1://", text) for text in (entry.place, entry.problem))
+        features = entry.features and entry.features._replace(path=url_of(entry.features.path))
+        return entry._replace(path=url_of(entry.path), place=place, problem=problem, features=features)
 
     with fetched(source.files) as whole:
-        entries = source.list_entries(source)
+        entries = list(source.list_entries(source))
         probes = probe_all([entry if entry.path in whole else at_origin(entry) for entry in entries])
     return list(map(at_origin, entries)), probes

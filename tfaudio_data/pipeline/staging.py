@@ -74,8 +74,8 @@ class Staging:
         )
         self._order_of, self._num_rows = order_of, len(index)
         if locate:
-            signature = [tf.TensorSpec([None], tf.int64)]
-            self._places_of = tf.function(lambda rows: _places(*locate(rows)), signature, autograph=False)
+            places_of = tf.function(lambda rows: _places(*locate(rows)), autograph=False)
+            self._places_of = places_of.get_concrete_function(tf.TensorSpec([None], tf.int64))
         weakref.finalize(self, self._stager.retire).atexit = False
 
     def ahead(self, order: tf.data.Dataset) -> tf.data.Dataset:
@@ -150,7 +150,7 @@ class Staging:
 
         def needs_of(block: np.ndarray) -> list[list["Need"]]:
             with tf.device("/CPU:0"):
-                places = places_of(block[block >= 0] % num_rows)
+                places = places_of(tf.constant(block[block >= 0] % num_rows))
             needs = stager.needs(places._make(column.numpy() for column in places))
             borders = [0, *np.cumsum((block >= 0).sum(axis=1)).tolist()]
             return [list(filter(None, dict.fromkeys(needs[start:end]))) for start, end in pairwise(borders)]

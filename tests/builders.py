@@ -114,6 +114,15 @@ def write_shar(folder, shards):
     return folder
 
 
+def write_shards_of(folder, sizes, length=None):
+    """A Shar with so many utterances in each shard, of one length or of random ones."""
+    rng = np.random.default_rng(sizes)
+    shards = [
+        {f"{s}-{i}": encode(signal(length or rng.integers(1, 2500))) for i in range(size)} for s, size in enumerate(sizes)
+    ]
+    return write_shar(folder, shards)
+
+
 def clips(names, codec="flac", length=4000):
     return {name: encode(signal(length + 100 * i, seed=i), codec=codec) for i, name in enumerate(names)}
 

@@ -6,13 +6,12 @@ import tensorflow as tf
 from builders import (
     batches,
     clips,
-    encode,
     rows_by_id,
     same_batches,
-    signal,
     write_manifest,
     write_oggzip,
     write_shar,
+    write_shards_of,
     write_spans,
 )
 from hypothesis import given, settings
@@ -46,9 +45,7 @@ def corpus(tmp_path):
     ),
 )
 def test_each_epoch_holds_each_utterance_once_in_the_same_steps_within_the_budget(tmp_path_factory, sizes, options):
-    rng = np.random.default_rng(sizes)
-    shards = [{f"{s}-{i}": encode(signal(rng.integers(1, 2500))) for i in range(size)} for s, size in enumerate(sizes)]
-    pipeline = tad.Pipeline(tad.open_corpus(write_shar(tmp_path_factory.mktemp("shar"), shards)), **options)
+    pipeline = tad.Pipeline(tad.open_corpus(write_shards_of(tmp_path_factory.mktemp("shar"), sizes)), **options)
     for epoch in (0, 1, 1000):
         epoch_batches = batches(pipeline, epoch)
         index = np.concatenate([batch["index"] for batch in epoch_batches])

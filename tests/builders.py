@@ -118,7 +118,8 @@ def write_shards_of(folder, sizes, length=None):
     """A Shar with so many utterances in each shard, of one length or of random ones."""
     rng = np.random.default_rng(sizes)
     shards = [
-        {f"{s}-{i}": encode(signal(length or rng.integers(1, 2500))) for i in range(size)} for s, size in enumerate(sizes)
+        {f"{s}-{i}": encode(signal(length or rng.integers(1, 2500))) for i in range(size)}
+        for s, size in enumerate(sizes)
     ]
     return write_shar(folder, shards)
 

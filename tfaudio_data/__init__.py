@@ -41,6 +41,7 @@ _MODULES = {
     "Statistics": "frontends.statistics",
     "Subwords": "subwords",
     "TimeStretch": "augment.time_stretch",
+    "Utterance": "corpus.utterances",
     "WhisperLogMel": "frontends.whisper",
     "balance": "mixing",
     "bucket_boundaries": "plan.boundaries",
@@ -67,7 +68,9 @@ if TYPE_CHECKING:
     from .augment.speed import Speed as Speed
     from .augment.time_stretch import TimeStretch as TimeStretch
     from .corpus.corpus import Corpus as Corpus
+    from .corpus.file_cache import FileCache as FileCache
     from .corpus.opening import open_corpus as open_corpus
+    from .corpus.utterances import Utterance as Utterance
     from .errors import CorpusError as CorpusError
     from .errors import CorpusWarning as CorpusWarning
     from .exporting.agreement import ExportError as ExportError
@@ -96,6 +99,7 @@ if TYPE_CHECKING:
     from .pipeline.distributed import DistributedPipeline as DistributedPipeline
     from .pipeline.pipeline import Pipeline as Pipeline
     from .plan.boundaries import bucket_boundaries as bucket_boundaries
+    from .subwords import Subwords as Subwords
 
 
 def __getattr__(name: str) -> Any:

@@ -24,13 +24,13 @@ UNUSED_SECONDS = 14 * 86400
 _CHUNK = 1 << 21
 
 
-def chunks(array: np.ndarray, dtype: Any = None, size: int = _CHUNK) -> Iterator[np.ndarray]:
+def chunks(array: np.ndarray, dtype: Any = None) -> Iterator[np.ndarray]:
     """Contiguous pieces. If the array is mapped from a file, its pages do not pile up in this process."""
     source: Any = array
     while isinstance(source, np.ndarray | memoryview):
         source = source.obj if isinstance(source, memoryview) else source.base
-    for start in range(0, len(array), size):
-        yield np.ascontiguousarray(array[start : start + size], dtype)
+    for start in range(0, len(array), _CHUNK):
+        yield np.ascontiguousarray(array[start : start + _CHUNK], dtype)
         if isinstance(source, mmap.mmap) and len(source) > 8 * _CHUNK:
             source.madvise(mmap.MADV_DONTNEED)
 

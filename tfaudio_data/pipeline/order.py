@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
+import numpy as np
 import tensorflow as tf
 
 from ..ops.keys import Purpose
@@ -12,6 +13,7 @@ from .parts import Parts
 from .references import References
 from .steps import Function
 
+_CHUNK = 1 << 16
 SCALAR = tf.TensorSpec([], tf.int64)
 # A job is an epoch, the step to start at, and the number that a batch's rows must be a multiple of.
 JOB = (SCALAR, SCALAR, SCALAR)
@@ -22,16 +24,27 @@ Task = tuple[tf.Tensor, tf.Tensor]
 
 class Order:
     def __init__(self, references: References, parts: Parts, plan: Buckets, fixed_shapes: bool) -> None:
-        self.plan, self._references, self._parts, self._fixed_shapes = plan, references, parts, fixed_shapes
+        self.plan, self._references, self._parts, self.fixed_shapes = plan, references, parts, fixed_shapes
 
     def bucket(self, references: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         lengths = tf.where(references >= 0, self._references.bucket_lengths(tf.maximum(references, 0), keys), 0)
         return tf.searchsorted(self.plan.boundaries, tf.reduce_max(lengths, keepdims=True))[0]
 
+    def widest(self, widths: np.ndarray) -> np.ndarray | None:
+        """With fixed shapes, for each bucket the largest of the rows' `widths` that can land in it or move up to it."""
+        if not self.fixed_shapes:
+            return None
+        index, widest = self._references.index, np.zeros(len(self.plan.boundaries), np.int64)
+        for start in range(0, len(index), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            lengths = self._references.possible_lengths(index["num_samples"][rows], index["sample_rate"][rows])
+            np.maximum.at(widest, np.searchsorted(self.plan.boundaries[:-1], lengths.min(axis=0)), widths[rows])
+        return np.maximum.accumulate(widest)
+
     def _task(self, epoch: tf.Tensor, multiple: tf.Tensor, references: tf.Tensor) -> Task:
         count = tf.math.count_nonzero(references >= 0)
         rows = tf.maximum(count, 1)
-        if self._fixed_shapes:
+        if self.fixed_shapes:
             rows = tf.gather(self.plan.most_rows, self.bucket(references, self._references.keys(epoch)))
         filler = rows + -rows % multiple - count
         return epoch, tf.ensure_shape(tf.pad(references[:count], [[0, filler]], constant_values=-1), [None])

@@ -12,7 +12,6 @@ from .. import arguments
 from ..audio.limits import MAX_RATE
 from ..augment.chain import Chain
 from ..corpus.corpus import Corpus
-from ..errors import CorpusError
 from ..frontends.base import FrontEnd
 from ..labels import Encoder
 from ..mixing import Mixture, Share
@@ -21,6 +20,7 @@ from ..plan.boundaries import MAX_BUCKETS, WARPS
 from ..plan.buckets import plan_buckets
 from . import selection, settings
 from .datasets import Datasets, job, prefetched, split_rows
+from .inputs import AudioInputs, Inputs, StoredInputs
 from .loader import Batch, Loader
 from .mapped import content_digest
 from .order import Order
@@ -31,6 +31,7 @@ from .service import dispatcher_address, served
 from .staging import Staging
 from .state import describe_corpus, place_of, state_at
 from .steps import Function, Step
+from .stored_features import StoredFeatures
 from .table import Table
 from .targets import Targets
 
@@ -85,7 +86,7 @@ class Pipeline:
             raise TypeError(f"corpus must come from open_corpus(), but is {corpus!r}.")
         sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
         thousandths = settings.speeds_in_thousandths(speeds)
-        features = settings.checked_features(features, sample_rate)
+        features = settings.checked_features(features, sample_rate, thousandths, cache)
         self.sample_rate, self.features = sample_rate, features
         encoders = settings.named_encoders(labels)
         batch_samples = int(arguments.number("batch_seconds", batch_seconds, 1e-3, 1e6) * sample_rate + 1e-6)
@@ -120,16 +121,14 @@ class Pipeline:
         selection.refuse_or_report(corpus.problems, on_error)
         keep = selection.within(index, min_seconds, max_seconds)
         selection.check_channel(index, keep, channel)
+        self._stored = stored = StoredFeatures(index, self.decoder) if features == "stored" else None
+        lacking = stored.failures if stored else selection.without_audio(index)
+        self.skipped = [*corpus.problems, *selection.leave_out(keep, lacking, on_error, "Change features")]
         targets = {name: Targets(index, encoder, keep) for name, encoder in encoders.items()}
         unlabelled = {row: problem for target in targets.values() for row, problem in target.failures.items()}
-        remedy = 'Build the labels from all corpora, repair the entry, or pass on_error="skip".'
-        selection.refuse_or_report(list(unlabelled.values()), on_error, remedy)
-        keep[list(unlabelled)] = False
-        self.skipped = [*corpus.problems, *unlabelled.values()]
+        remedy = "Build the labels from all corpora, repair the entry"
+        self.skipped += selection.leave_out(keep, unlabelled, on_error, remedy)
         self.num_utterances = int(keep.sum())
-        if not self.num_utterances:
-            raise CorpusError(f"{self.skipped[-1]} No utterance has labels, so none is left.")
-
         if self.num_utterances < split.parts:
             raise ValueError(
                 f"num_ranks={split.num_ranks} and sub_epochs={sub_epochs} make {split.parts} parts, but there are only "
@@ -163,26 +162,27 @@ class Pipeline:
         parts = Parts(references, split, keep, costs, repeats, shuffle_shards)
         self._order = Order(references, parts, plan, fixed_shapes)
         window = parts.window if shuffle else CYCLE_LENGTH
-        self._staging = Staging(index, file_cache, self._tasks, table.locate, window)
         self._cache = None
-        if cache and self.decoder == "native":
-            from .decoded_cache import DecodedCache  # which needs POSIX locks, as only the native ops do
+        if stored:
+            self._staging = Staging(stored.index, file_cache, self._tasks, stored.table.locate, window)
+            inputs: Inputs = StoredInputs(references, stored, self._order, self._staging)
+        else:
+            self._staging = Staging(index, file_cache, self._tasks, table.locate, window)
+            if cache and self.decoder == "native":
+                from .decoded_cache import DecodedCache  # which needs POSIX locks, as only the native ops do
 
-            self._cache = DecodedCache(index, channel, cache_bytes)
-        self._loader = Loader(
-            index,
-            table,
-            references,
-            self._order,
-            targets,
-            decoder=self.decoder,
-            cache=self._cache,
-            channel=channel,
-            staging=self._staging,
-            features=features,
-            fixed_shapes=fixed_shapes,
-            on_error=on_error,
-        )
+                self._cache = DecodedCache(index, channel, cache_bytes)
+            inputs = AudioInputs(
+                references,
+                table,
+                self._order,
+                self._staging,
+                decoder=self.decoder,
+                cache=self._cache,
+                channel=channel,
+                features=features,
+            )
+        self._loader = Loader(references, table, self._order, inputs, targets, on_error)
         self._datasets = Datasets(self._loader, self._staging, self.threads)
         self._keep, self._services = keep, dict[str, Function]()
         self._arguments = {
@@ -342,6 +342,7 @@ class Pipeline:
         service: str | None = None,
         with_epoch: bool = False,
     ) -> tf.data.Dataset:
+        (self._stored or self.corpus._index).restore()
         with tf.device("/CPU:0"):
             if service is None:
                 batches = self._datasets.loaded(order.flat_map(jobs), with_epoch)

@@ -1,7 +1,11 @@
 """Which utterances of a corpus a pipeline uses."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from ..audio.codecs import Codec
+from ..audio.record import NO_AUDIO
 from ..corpus.index import Index
 from ..errors import REMEDY, CorpusError, Problem, listing, warn
 
@@ -34,6 +38,21 @@ def within(index: Index, min_seconds: float | None, max_seconds: float | None) -
             f"{durations.min():.2f} to {durations.max():.2f} s. Widen the range."
         )
     return keep
+
+
+def without_audio(index: Index) -> dict[int, Problem]:
+    return {row: index.problem(row, NO_AUDIO) for row in np.flatnonzero(index["codec"] == Codec.NONE).tolist()}
+
+
+def leave_out(keep: np.ndarray, failures: Mapping[int, Problem], on_error: str, remedy: str) -> list[Problem]:
+    """Refuses the failures in `keep`, or takes them out of it and gives them."""
+    rows = [row for row in failures if keep[row]]
+    problems = [failures[row] for row in rows]
+    refuse_or_report(problems, on_error, f'{remedy}, or pass on_error="skip".')
+    keep[rows] = False
+    if not keep.any():
+        raise CorpusError(f"{problems[-1]} So it is with all utterances, and none is left. {remedy}.")
+    return problems
 
 
 def check_channel(index: Index, keep: np.ndarray, channel: int | None) -> None:

@@ -22,7 +22,11 @@ def speeds_in_thousandths(speeds: Any) -> list[int]:
     return [round(arguments.number("each of speeds", speed, MIN_SPEED, MAX_SPEED) * SPEED_UNIT) for speed in listed]
 
 
-def checked_features(features: Any, sample_rate: int) -> Any:
+def checked_features(features: Any, sample_rate: int, speeds: list[int], cache: Any) -> Any:
+    if isinstance(features, str) and features == "stored":
+        if set(speeds) != {SPEED_UNIT} or cache:
+            raise ValueError('features="stored" reads no audio, so it cannot have speeds or a cache. Leave them out.')
+        return features
     if isinstance(features, str):
         try:
             return front_end(features, sample_rate=sample_rate)

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 from builders import clips, encode, python, signal, write_manifest, write_oggzip, write_shar
+from reading import opened
 
 import tfaudio_data as tad
 from tfaudio_data.corpus import indexing, scan
@@ -156,3 +157,32 @@ def test_dataset_gives_the_stored_bytes(tmp_path):
     records = list(tad.open_corpus(paths).dataset().as_numpy_iterator())
     assert {record["id"].decode(): record["audio"] for record in records} == audio
     assert [(record["text"], record["num_samples"]) for record in records[2:]] == [(b"text c", 4200), (b"", 4300)]
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern", "missing"),
+    [
+        (
+            ["s-000.zip", "s-001.zip", "s-004.zip"],
+            "",
+            "s-002.zip: shard 2 is missing from the numbered set, and so are 1",
+        ),
+        (["part8/out.zip", "part10/out.zip"], "*/out.zip", "part9/out.zip: shard 9 is missing"),
+        (["a-00000-of-00003.zip", "a-00001-of-00003.zip"], "*", "a-00002-of-00003.zip: shard 2 is missing"),
+        (["s-000.zip", "s-001.zip", "s-002.zip"], "s-00[02].zip", ""),
+        (["2019.zip", "2024.zip", "dev-1.zip", "train-3.zip"], "", ""),
+    ],
+)
+def test_a_missing_shard_of_a_numbered_set_is_reported(tmp_path, names, pattern, missing):
+    for name in names:
+        write_oggzip(tmp_path / name, clips([name]))
+    told = opened(tmp_path / pattern)[1]
+    assert missing in told and bool(missing) == bool(told)
+
+
+def test_a_shard_that_is_named_again_through_a_link_or_its_folder_is_an_error(tmp_path):
+    path = write_oggzip(tmp_path / "a/a.zip", clips("a"))
+    (tmp_path / "link.zip").symlink_to(path)
+    for other in (tmp_path / "link.zip", path.parent):
+        with pytest.raises(tad.CorpusError, match="named twice"):
+            tad.open_corpus([path, other])

@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 from builders import rows_by_id
+from reading import opened
 
 import tfaudio_data as tad
+from tfaudio_data.pipeline.stored_features import StoredFeatures
 
 NAMES = ["oggzip_deflated", "oggzip_stored", "oggzip_txtgz", "nemo_manifest"]
 NAMES += ["shar_fbank", "shar_flac", "shar_opus", "shar_pieces", "shar_wav"]
@@ -32,3 +34,36 @@ def test_corpus_reads_as_expected(shared, decoder, name):
         waveform = rows[utterance["sample_rate"]][utterance["id"]]["inputs"]
         assert len(waveform) == utterance["num_samples"]
         assert np.sqrt(np.mean(waveform.astype(float) ** 2)) == pytest.approx(utterance["rms"], rel=1e-4)
+
+
+def test_targets_and_features_are_as_expected(shared, decoder):
+    def extra(name):
+        return list(json.loads((shared / "formats" / name / "expected.json").read_text())["extra"].values())
+
+    corpus = tad.open_corpus(shared / "formats/hdf_targets", sample_rate=16000)
+    assert corpus.field("classes") == [each["classes"] for each in extra("hdf_targets")]
+    stored = StoredFeatures(tad.open_corpus(shared / "formats/shar_fbank")._index, decoder)
+    values, _ = stored(np.arange(3), np.ones(3, bool), 125)
+    for row, count, each in zip(values.numpy(), stored.num_frames, extra("shar_fbank"), strict=True):
+        assert [count, stored.num_bins] == each["features_shape"]
+        assert row[:count].mean() == pytest.approx(each["features_mean"], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["odd", "flac_testbench"])
+def test_each_readable_file_comes_out_whole_and_each_broken_one_is_named(shared, kernels, name):
+    expected = json.loads((shared / "audio" / name / "expected.json").read_text())
+    corpus, _ = opened(shared / "audio" / name)
+    causes = {problem.place.rpartition("/")[2]: problem.cause for problem in corpus.problems}
+    for file in ("aac.m4a", "opus.webm") if name == "odd" else ():
+        assert "pack" in causes.pop(file)
+        del expected["readable"][file]
+    assert sorted(causes) == sorted(expected["broken"])
+    found = {utterance.place.rpartition("/")[2]: utterance for utterance in corpus}
+    assert found.keys() == expected["readable"].keys()
+    for file, utterance in found.items():
+        samples, truth = utterance.samples().astype(float), expected["readable"][file]
+        assert (utterance.duration, utterance.channels) == (
+            pytest.approx(truth["seconds"], abs=0.02),
+            truth["channels"],
+        )
+        assert np.sqrt(np.mean(samples.mean(axis=1) ** 2)) == pytest.approx(truth["rms"], rel=0.01), file

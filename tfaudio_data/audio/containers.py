@@ -120,7 +120,7 @@ def ogg_streams(data: memoryview) -> list[memoryview]:
     return streams
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
     size: int
     samples: int
     kind: int
@@ -134,7 +134,7 @@ _KBITS = (
 )
 
 
-def _mp3_frame(data: memoryview, at: int) -> _Frame | None:
+def _mp3_frame(data: memoryview, at: int) -> Frame | None:
     header = int.from_bytes(data[at : at + 4], "big")
     version, layer, bitrate, rate = header >> 19 & 3, 4 - (header >> 17 & 3), header >> 12 & 15, header >> 10 & 3
     if header >> 21 != 0x7FF or version == 1 or layer not in (2, 3) or bitrate in (0, 15) or rate == 3:
@@ -143,7 +143,7 @@ def _mp3_frame(data: memoryview, at: int) -> _Frame | None:
     samples = 1152 if mpeg1 or layer == 2 else 576
     hertz = (44100, 48000, 32000)[rate] >> {3: 0, 2: 1, 0: 2}[version]
     size = samples * 125 * _KBITS[3 - layer if mpeg1 else 2][bitrate] // hertz + (header >> 9 & 1)
-    return _Frame(size, samples, header & 0x1E0C00 | mono, at + ((36, 21) if mpeg1 else (21, 13))[mono])
+    return Frame(size, samples, header & 0x1E0C00 | mono, at + ((36, 21) if mpeg1 else (21, 13))[mono])
 
 
 def _skip_tags(data: memoryview, at: int) -> int:
@@ -167,8 +167,8 @@ def _is_mp3_run(data: memoryview, at: int) -> bool:
     return len(kinds) == 1
 
 
-def mp3_borders(data: memoryview) -> tuple[list[int], int]:
-    """Where each frame starts and the last one ends, and the samples in a frame."""
+def mp3_borders(data: memoryview) -> tuple[list[int], Frame]:
+    """Where each frame starts and the last one ends, and the first frame."""
     at = _skip_tags(data, 0)
     if not (first := _mp3_frame(data, at)):
         raise AudioError("is damaged: it does not start with an MP3 frame")
@@ -183,7 +183,7 @@ def mp3_borders(data: memoryview) -> tuple[list[int], int]:
         at = _skip_tags(data, end)
     if any(_is_mp3_run(data, at + sync.start()) for sync in re.finditer(b"\xff", data[at:])):
         raise AudioError("is damaged: other data lies between its MP3 frames")
-    return [*borders, end], first.samples
+    return [*borders, end], first._replace(xing_at=first.xing_at - borders[0])
 
 
 def xing_tag(data: memoryview) -> tuple[int | None, int] | None:
@@ -198,9 +198,26 @@ def xing_tag(data: memoryview) -> tuple[int | None, int] | None:
     return int.from_bytes(tag[8:12], "big") if flags & 1 else None, delay
 
 
+def _without_lost_reservoir(frames: memoryview) -> bytearray:
+    """Silences the first frames if their data begins before the file does, as in a piece of a longer one.
+
+    libmpg123 would print errors, and lose the data that these frames hold for the next.
+    """
+    data, at, held = bytearray(frames), 0, 0
+    while held < 511 and (frame := _mp3_frame(frames, at)) and data[at + 1] & 6 == 2:  # layer III
+        side, bits = at + (4 if data[at + 1] & 1 else 6), 9 if data[at + 1] & 8 else 8
+        end = frame.xing_at + side - at - 4
+        if end > at + frame.size:
+            break
+        if int.from_bytes(data[side : side + 2], "big") >> 16 - bits > held:
+            data[side:end] = (held << 16 - bits).to_bytes(2, "big").ljust(end - side, b"\0")
+        held, at = held + at + frame.size - end, at + frame.size
+    return data
+
+
 def mp3_stream(data: memoryview) -> tuple[bytes, int | None]:
     """What to give to libsndfile, and the number of samples where it has no right Xing header to go by."""
-    borders, frame_samples = mp3_borders(data)
+    borders, first = mp3_borders(data)
     count, frames = len(borders) - 1, data[borders[0] : borders[-1]]
     if tag := xing_tag(frames):
         claimed = -2 if tag[0] is None else tag[0]
@@ -212,4 +229,4 @@ def mp3_stream(data: memoryview) -> tuple[bytes, int | None]:
     if not (frame := _mp3_frame(frames, 0)):
         raise AudioError("holds no samples")
     # The zeros lift libsndfile's guess of the length, where it stops, above the true one.
-    return bytes(frames) + bytes((count + 1) * (frame.size + 1)), count * frame_samples
+    return bytes(_without_lost_reservoir(frames)) + bytes((count + 1) * (frame.size + 1)), count * first.samples

@@ -14,7 +14,6 @@ from .limits import AudioError
 
 DECODER_DELAY = 529  # samples that are dropped, with the encoder's, if there is a Xing header
 RESERVOIR_BYTES = 511  # a frame's data may begin this far back, not counting headers
-HEADER_BYTES = 38  # at most, with the side information
 
 
 class Window(NamedTuple):
@@ -26,7 +25,8 @@ class Window(NamedTuple):
 class Mp3Frames:
     def __init__(self, data: memoryview) -> None:
         self._data = data
-        self._borders, self._frame_samples = containers.mp3_borders(data)
+        self._borders, frame = containers.mp3_borders(data)
+        self._frame_samples, self._header_bytes = frame.samples, frame.xing_at + 2  # with side information and checksum
         self._delay = 0
         first = data[self._borders[0] : self._borders[1]]
         if tag := containers.xing_tag(first):
@@ -35,20 +35,25 @@ class Mp3Frames:
             if claimed is not None and len(self._borders) - 1 <= claimed:
                 self._delay = encoder_delay + DECODER_DELAY
 
+    @property
+    def num_samples(self) -> int:
+        """With what the encoder added at the end."""
+        return (len(self._borders) - 1) * self._frame_samples - self._delay
+
     def window(self, start: int, count: int) -> Window:
         last = len(self._borders) - 1
         first = max(0, min(last, (start + self._delay) // self._frame_samples) - 3)  # frames overlap
         missing = RESERVOIR_BYTES
         while first and missing > 0:
             first -= 1
-            missing -= self._borders[first + 1] - self._borders[first] - HEADER_BYTES
+            missing -= self._borders[first + 1] - self._borders[first] - self._header_bytes
         stop = min(last, (start + count + self._delay) // self._frame_samples + 3)
         offset = self._borders[first]
         return Window(offset, self._borders[stop] - offset, first * self._frame_samples - self._delay)
 
-    def agrees_with_decoder(self, num_samples: int) -> bool:
-        """Whether the middle of the recording is the same through its window."""
-        start, count = num_samples // 2, min(num_samples // 2, 1 << 15)
+    def agrees_with_decoder(self, rate: int) -> bool:
+        """Whether the recording's second second is the same through its window."""
+        start = count = rate
         offset, size, first_sample = self.window(start, count)
         try:
             through_window, _ = decode(self._data[offset : offset + size], start - first_sample, count)

@@ -6,11 +6,11 @@ from . import containers, soundfile_decoder
 from .codecs import Codec
 from .decoding import decode
 from .limits import AudioError, check_format
-from .mp3_spans import Window
+from .mp3_spans import Mp3Frames, Window
 
 # Only digital silence packs tighter. Beyond it, the claim of a header is checked before memory is spent on it.
 MAX_SAMPLES_PER_BYTE = 200
-MP3_TAIL_SAMPLES = 1 << 20  # of a longer MP3, only this much is decoded
+LONG_MP3_BYTES = 1 << 21  # from here on, frames are counted rather than decoded
 
 # By libsndfile's subtype or format: for one stream, and for a chain.
 _CODECS = {
@@ -30,15 +30,18 @@ class Probe(NamedTuple):
     window: Window | None = None  # the part of the bytes that is enough for a span
 
 
-def _by_decoding(data: memoryview, codec: Codec, start: int = 0) -> Probe:
-    samples, rate = decode(data, start)
-    return Probe(start + len(samples), rate, samples.shape[1], codec)
+def _by_decoding(data: memoryview, codec: Codec) -> Probe:
+    samples, rate = decode(data)
+    return Probe(len(samples), rate, samples.shape[1], codec)
 
 
 def _of_mp3(data: memoryview, stream: soundfile_decoder.Stream) -> Probe:
+    codec = Codec.MP3_FRAMES if stream.num_samples else Codec.MP3
+    if len(data) < LONG_MP3_BYTES:
+        return _by_decoding(data, codec)
     with stream.open() as file:
-        start = max(0, (stream.num_samples or file.frames) - MP3_TAIL_SAMPLES)
-    return _by_decoding(data, Codec.MP3_FRAMES if stream.num_samples else Codec.MP3, start)
+        num_samples = stream.num_samples or min(file.frames, Mp3Frames(memoryview(stream.data)).num_samples)
+        return Probe(num_samples, file.samplerate, file.channels, codec)
 
 
 def _by_header(data: memoryview) -> Probe | None:

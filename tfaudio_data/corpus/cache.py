@@ -50,7 +50,13 @@ class Slot:
         names = [str(path) for source in sources for path in (source.files if source.is_archive else source.named)]
         options = [[(source.format, source.options) for source in sources], joined_as]
         self.path = cache_folder() / f"index-{LAYOUT}" / digest([has_native, names, options])
-        self.version = digest([options, [(str(file), stamp(file)) for source in sources for file in source.files]])
+        self.version = digest(
+            [
+                options,
+                [source.context for source in sources],
+                [(str(file), stamp(file)) for source in sources for file in source.files],
+            ]
+        )
 
     def read(self, mapped: bool) -> Index | None:
         with suppress(OSError, ValueError, TypeError):

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import islice
@@ -24,6 +25,7 @@ from .indexing import build_index
 from .numbering import missing_shards
 
 MAX_EXPANSIONS = 1_000_000
+_LITTER = re.compile(rf"/\._[^/]*$|(/__MACOSX|{re.escape(INDEX_SUFFIX)})(/|$)")  # that a pattern may match
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
 
@@ -69,7 +71,7 @@ def _paths(patterns: list[str]) -> list[Path]:
         if path in paths:
             raise CorpusError(f"{name}: it is named twice, which would repeat its utterances. Name it once.")
         paths[path] = None
-    wanted = [path for path in paths if not path.name.startswith("._") and INDEX_SUFFIX not in str(path)]
+    wanted = [path for path in paths if not _LITTER.search(str(path))]
     return wanted or list(paths)
 
 

@@ -60,7 +60,7 @@ def _content(file: Path, is_archive: bool) -> list[Any]:
 def _identity(source: Source) -> str:
     base = len(str(source.path if source.path.is_dir() else source.path.parent))
     files = [(str(file)[base:], _content(file, source.is_archive and file.suffix != ".gz")) for file in source.files]
-    return digest([LAYOUT, source.format, source.options._replace(sample_rate=None), files])
+    return digest([LAYOUT, source.format, source.context, source.options._replace(sample_rate=None), files])
 
 
 def _times(source: Source) -> str:

@@ -97,9 +97,9 @@ def probe_entries(entries: Sequence[Entry]) -> list[Probe | str]:
             return str(error)
 
     @lru_cache(8)
-    def mp3_frames(num_samples: int, *stored: Any) -> Mp3Frames | None:
+    def mp3_frames(rate: int, *stored: Any) -> Mp3Frames | None:
         frames = Mp3Frames(read_stored(*stored))
-        return frames if frames.agrees_with_decoder(num_samples) else None
+        return frames if frames.agrees_with_decoder(rate) else None
 
     def probe_entry(entry: Entry) -> Probe | str:
         if entry.problem or entry.command:
@@ -116,7 +116,7 @@ def probe_entries(entries: Sequence[Entry]) -> list[Probe | str]:
         if isinstance(audio, Probe) and audio.codec in (Codec.MP3, Codec.MP3_FRAMES) and _is_span(entry):
             with suppress(AudioError):  # shard_index tells what is wrong with the span
                 in_one_range = entry.crc < 0 and not entry.pieces and audio.num_samples > LONG_MP3_SAMPLES
-                if frames := in_one_range and mp3_frames(audio.num_samples, *stored):
+                if frames := in_one_range and mp3_frames(audio.sample_rate, *stored):
                     return audio._replace(window=frames.window(*extent(entry, audio)[:2]))
         return audio
 

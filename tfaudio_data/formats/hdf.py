@@ -110,8 +110,9 @@ def _values(name: str, dataset: Any, lengths: np.ndarray) -> list[Any]:
             pass
     if dataset.dtype.kind == "f" and lengths.max(initial=0) * _width(dataset) > MAX_FLOATS_IN_FIELD:
         return [None] * len(parts)
-    # One value for each utterance, such as a speaker's number, is a class rather than a sequence.
-    return data.tolist() if (lengths == 1).all() else [part.tolist() for part in parts]
+    if name in (*NAMES["speaker"], "label", "language") and (lengths == 1).all():
+        return data.tolist()
+    return [part.tolist() for part in parts]
 
 
 def _holds_targets(file: Any) -> bool:

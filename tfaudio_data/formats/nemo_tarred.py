@@ -56,11 +56,22 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
         for tar, manifest in _shards(path):
             found.setdefault(tar, (manifest, []))[1].append(path)
     extras = [path for path in paths if path.name == "metadata.yaml"]
+    tars = {folder: _tars(folder) for folder in {tar.parent for tar in found}}
+    present = {folder: str(list(numbers)) for folder, numbers in tars.items()}
     for tar, (manifest, named) in found.items():
+        is_first = tar == next(iter(tars[tar.parent].values()), None)
         if not tar.is_file():
             raise CorpusError(f"{tar}: the file is missing, but {manifest.name} lists its audio. Copy it again.")
         named += [path for path in extras if path.parent == tar.parent]
-        yield Source(tar, (tar, manifest), tuple(named), list_entries, True, "nemo_tarred")
+        yield Source(
+            tar,
+            (tar, manifest),
+            tuple(named),
+            list_entries,
+            True,
+            "nemo_tarred",
+            context=present[tar.parent] * is_first,
+        )
 
 
 @lru_cache(1)  # the tars of a set come one after the other

@@ -97,6 +97,10 @@ class RowReader:
             if "audio" in roles:
                 raise ValueError(f'has no path in its "{roles["audio"]}"')
             raise ValueError(f'has no "audio_filepath" (its keys are {", ".join(keys) or "none"})')
+        has_start = start not in (None, "")
+        has_end = end not in (None, "") or (has_start and duration not in (None, ""))
+        if "start" in roles and "end" in roles and has_start != has_end:
+            raise ValueError(f'has only one of "{roles["start"]}" and "{roles["end"]}"')
         path, from_cwd = self._locate(written)
         if text is None and isinstance(row.get("text_filepath"), str):
             text = self._read_text(row.pop("text_filepath"))

@@ -136,7 +136,8 @@ def list_entries(source: Source) -> list[Entry]:
         entry = entry if entry.features else lhotse.with_features(entry, cut, locators[1])
         if entry.path:
             return entry._replace(place="")
-        if "recording" not in tars and cut.get("recording"):  # it was left where it is
+        # The audio was left where it is. Shar sets each cut's start to 0, so only whole recordings can be found.
+        if "recording" not in tars and cut.get("recording", {}).get("duration", -1) == cut.get("duration"):
             located = lhotse.with_recording(entry, cut, locators[0], source.path.parent)
             if not entry.features or locators[0].exists(located.path):
                 return located

@@ -90,6 +90,7 @@ class Source(NamedTuple):
     options: Options = Options()
     copy: Path = Path()  # where in the cache it may put what has no byte ranges
     home: Path | None = None  # a folder that must hold nothing but the corpus
+    context: str = ""  # what its entries depend on besides its files
 
 
 def short_names(paths: Sequence[str]) -> list[str]:

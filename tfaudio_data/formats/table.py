@@ -27,6 +27,10 @@ def _names_audio(cell: str) -> bool:
     return os.path.splitext(cell.strip(' "'))[1].lower() in AUDIO_SUFFIXES
 
 
+def _has_audio(cells: list[str]) -> bool:
+    return any(map(_names_audio, cells))
+
+
 def _format(head: str) -> str:
     head = head.lower()
     if "client_id" in head and "sentence" in head:
@@ -52,9 +56,9 @@ def _header(source: Source) -> tuple[Header, dict[str, str]]:
     columns = source.options.columns or {}
 
     def score(names: list[str], below: list[str]) -> int:
-        if any(map(_names_audio, names)):
+        if _has_audio(names):
             return 0
-        roles, has_audio = find_roles(names, columns), any(map(_names_audio, below))
+        roles, has_audio = find_roles(names, columns), _has_audio(below)
         is_plausible = (
             "audio" in roles or ("id" in roles and len(names) > 1) or (has_audio and len(names) == len(below))
         )
@@ -70,7 +74,7 @@ def _header(source: Source) -> tuple[Header, dict[str, str]]:
         check_columns(header.names, columns)
     except ValueError as error:
         raise CorpusError(f"{source.path}, line {header.line_number}: the header {error}.") from None
-    first = next((cells for _, cells in read_rows(source.path, header, any) if isinstance(cells, list)), [])
+    first = next((cells for _, cells in read_rows(source.path, header, _has_audio) if isinstance(cells, list)), [])
     with_audio = [name for name, cell in zip(header.names, first, strict=False) if name and _names_audio(cell)]
     if with_audio and "audio" not in columns:
         best = find_roles(with_audio, None).get("audio")
@@ -102,7 +106,7 @@ def list_entries(source: Source) -> Iterator[Entry]:
     place_of = {role: names.index(name) for role, name in roles.items()}
 
     def is_row(cells: list[str]) -> bool:
-        return any(map(_names_audio, cells)) if "audio" in columns else len(cells) == len(names) > 1
+        return _has_audio(cells) if "audio" in columns else len(cells) == len(names) > 1
 
     stop_unit = "samples"
     if roles.get("end", "").lower() == "stop" and "start" in roles:

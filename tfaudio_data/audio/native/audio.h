@@ -76,6 +76,7 @@ typedef struct {
   int is_mp3;     /* its frames were counted, so libsndfile's estimate of the length is not needed */
   size_t padding; /* zeros that libsndfile sees after the data */
   int64_t frames; /* where to stop, if not 0 */
+  Bytes head;     /* what libsndfile sees in place of the first bytes */
 } SndfileHints;
 int sndfile_decode(Audio *audio, Bytes bytes, SndfileHints hints);
 

@@ -46,6 +46,22 @@ static int run_at(Bytes bytes, size_t at) {
   return first.size && second.size && third.size && first.kind == second.kind && first.kind == third.kind;
 }
 
+/* Silences the first frames if their data begins before the file does, as in a piece of a longer one. libmpg123
+ * would print errors, and lose the data that these frames hold for the next. */
+static void drop_lost_reservoir(uint8_t *data, size_t size) {
+  Frame frame;
+  for (size_t at = 0, held = 0; held < 511 && (frame = frame_at((Bytes){data, size}, at)).size; at += frame.size) {
+    size_t side = at + (data[at + 1] & 1 ? 4 : 6), end = frame.xing_at + side - at - 4;
+    int shift = data[at + 1] & 8 ? 7 : 8, is_layer3 = (data[at + 1] & 6) == 2;
+    if (!is_layer3 || end > size || end > at + frame.size) return;
+    if (read_be(data + side, 2) >> shift > held) {
+      memset(data + side, 0, end - side);
+      data[side] = held << shift >> 8, data[side + 1] = held << shift;
+    }
+    held += at + frame.size - end;
+  }
+}
+
 int mp3_starts(Bytes bytes) { return frame_at(bytes, skip_tags(bytes, 0)).size != 0; }
 
 int mp3_decode(Audio *audio, Bytes bytes) {
@@ -76,5 +92,8 @@ int mp3_decode(Audio *audio, Bytes bytes) {
   if (!count) return audio_fail(audio, "holds no samples");
   /* The padding lifts libsndfile's guess above the true length. */
   size_t padding = (count + 1) * (frame_at(bytes, 0).size + 1);
-  return sndfile_decode(audio, bytes, (SndfileHints){1, padding, count * first.samples});
+  uint8_t head[4096];
+  size_t head_size = bytes.size < sizeof head ? bytes.size : sizeof head;
+  drop_lost_reservoir(memcpy(head, bytes.data, head_size), head_size);
+  return sndfile_decode(audio, bytes, (SndfileHints){1, padding, count * first.samples, {head, head_size}});
 }

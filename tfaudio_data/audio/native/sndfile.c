@@ -9,7 +9,7 @@ typedef struct {
 } Info;
 
 typedef struct {
-  Bytes bytes;
+  Bytes bytes, head;
   int64_t size, at;
 } Memory;
 
@@ -54,6 +54,8 @@ static int64_t memory_read(void *out, int64_t count, void *user) {
   int64_t real = (int64_t)memory->bytes.size - memory->at;
   real = real < 0 ? 0 : real < count ? real : count;
   if (real) memcpy(out, memory->bytes.data + memory->at, real);
+  int64_t in_head = (int64_t)memory->head.size - memory->at;
+  if (in_head > 0) memcpy(out, memory->head.data + memory->at, in_head < real ? in_head : real);
   memset((char *)out + real, 0, count - real);
   memory->at += count;
   return count;
@@ -91,7 +93,7 @@ static int read_frames(Audio *audio, void *file, const Info *info, SndfileHints 
 int sndfile_decode(Audio *audio, Bytes bytes, SndfileHints hints) {
   if (!sf.open) return audio_fail(audio, "needs libsndfile, which is not loaded");
   Callbacks callbacks = {memory_size, memory_seek, memory_read, NULL, memory_tell};
-  Memory memory = {bytes, bytes.size + hints.padding, 0};
+  Memory memory = {bytes, hints.head, bytes.size + hints.padding, 0};
   Info info = {0};
   void *file = sf.open(&callbacks, READ_MODE, &info, &memory);
   if (!file) return audio_fail(audio, "is not audio in a known format, or its header is damaged");

@@ -1,0 +1,136 @@
+"""Cuts and Shar as Lhotse writes them, compared with what Lhotse reads."""
+
+import numpy as np
+import pytest
+from builders import encode, rows_by_id, signal, write_rows
+from reading import assert_samples, causes, peer
+
+import tfaudio_data as tad
+from tfaudio_data.pipeline.stored_features import StoredFeatures
+
+pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
+
+
+@pytest.fixture
+def lhotse():
+    return peer("lhotse")
+
+
+@pytest.fixture
+def manifests(lhotse, tmp_path):
+    (tmp_path / "r é.flac").write_bytes(encode(signal(200_000, 2), codec="flac"))
+    recording = lhotse.Recording.from_file(tmp_path / "r é.flac", "r")
+    spans = [(0.07, 1.13, 0), (4.5, 6.0004, 1), (11.5, 1.0, 1)]
+    supervisions = [
+        lhotse.SupervisionSegment(f"u.{i}", "r", *span, text=f"text {i}", speaker=f"s{i}", custom={"age": i})
+        for i, span in enumerate(spans)
+    ]
+    return lhotse.RecordingSet([recording]), lhotse.SupervisionSet(supervisions)
+
+
+@pytest.fixture
+def cuts(lhotse, manifests):
+    return lhotse.CutSet.from_manifests(*manifests).trim_to_supervisions(keep_overlapping=False).to_eager()
+
+
+def test_cuts_are_the_spans_and_channels_that_lhotse_loads(lhotse, manifests, cuts, tmp_path):
+    whole = lhotse.CutSet.from_manifests(*manifests)
+    (both := (cuts + whole).to_eager()).to_file(tmp_path / "cuts.jsonl.gz")
+    corpus = tad.open_corpus(tmp_path / "cuts.jsonl.gz")
+    assert corpus.ids == list(both.ids)
+    assert corpus.texts == ["text 0", "text 1", "text 2", "text 0 text 1 text 2"]
+    assert (corpus.speakers, corpus.field("age")) == (["s0", "s1", "s2", None], [0, 1, 2, None])
+    assert_samples(corpus, [cut.load_audio().T for cut in both])
+
+
+def test_supervisions_find_their_recordings(manifests, cuts, tmp_path):
+    manifests[0].to_file(tmp_path / "x_recordings_dev.jsonl.gz")
+    manifests[1].to_file(tmp_path / "x_supervisions_dev.jsonl.gz")
+    for pattern in ("x_*", "x_supervisions_dev.jsonl.gz"):
+        assert_samples(tad.open_corpus(tmp_path / pattern), [cut.load_audio().T for cut in cuts])
+    assert tad.open_corpus(tmp_path / "x_recordings_dev.jsonl.gz").num_samples.tolist() == [200_000]
+
+
+def test_a_change_of_speed_is_followed(lhotse, tmp_path):
+    (tmp_path / "a.wav").write_bytes(encode(0.5 * np.sin(np.arange(64000) * 0.1)[:, None]))
+    cut = lhotse.Recording.from_file(tmp_path / "a.wav").to_cut().truncate(offset=1.1, duration=2.2)
+    lhotse.CutSet([cut.perturb_speed(1.1), cut.perturb_speed(0.9).resample(8000)]).to_file(tmp_path / "cuts.jsonl")
+    corpus = tad.open_corpus(tmp_path / "cuts.jsonl")
+    np.testing.assert_allclose(corpus.durations, [2.2 / 1.1, 2.2 / 0.9], atol=2e-4)
+    ours = rows_by_id(tad.Pipeline(corpus))[corpus.ids[0]]["inputs"]
+    np.testing.assert_allclose(
+        ours[200:-200], 0.5 * np.sin((17600 + np.arange(32000) * 1.1) * 0.1)[200:-200], atol=1e-3
+    )
+
+
+def test_what_needs_lhotse_or_a_shell_is_a_problem_and_is_not_run(lhotse, cuts, tmp_path):
+    rows = [cut.to_dict() for cut in (cuts[0], cuts[1].perturb_volume(2), cuts[2].pad(9).with_id("mixed"))]
+    rows.append(cuts[0].with_id("shell").to_dict())
+    rows[-1]["recording"]["sources"][0] |= {"type": "command", "source": f"touch {tmp_path}/ran"}
+    found = causes(write_rows(tmp_path / "cuts.jsonl", rows))
+    assert list(found) == [rows[1]["id"], "mixed", "shell"]
+    for cause, words in zip(found.values(), ("transform Volume", "MixedCut", "pack --allow-commands"), strict=True):
+        assert words in cause
+    assert not (tmp_path / "ran").exists()
+
+
+def assert_features(corpus, expected):
+    np.testing.assert_equal([utterance.features() for utterance in corpus], expected)
+    stored, width = StoredFeatures(corpus._index), max(map(len, expected)) + 1
+    assert stored.num_frames.tolist() == [len(each) for each in expected]
+    values, errors = stored(np.arange(len(corpus)), np.ones(len(corpus), bool), width)
+    assert not any(errors.numpy())
+    np.testing.assert_array_equal(values, [np.pad(each, ((0, width - len(each)), (0, 0))) for each in expected])
+
+
+@pytest.mark.parametrize(
+    "writer", ["LilcomChunky", "LilcomFiles", "NumpyFiles", "NumpyHdf5", "LilcomHdf5", "ChunkedLilcomHdf5"]
+)
+def test_stored_features_of_spans_are_those_that_lhotse_loads(lhotse, tmp_path, writer, cache_folder):
+    peer("lilcom")
+    storage = getattr(peer("lhotse.features.io"), f"{writer}Writer")
+    (tmp_path / "a.wav").write_bytes(encode(signal(200_000)))
+    cut = lhotse.Recording.from_file(tmp_path / "a.wav").to_cut()
+    with storage(tmp_path / "features") as file:
+        cut = cut.compute_and_store_features(lhotse.Fbank(lhotse.FbankConfig(num_filters=23)), file)
+    spans = [
+        cut.truncate(offset=offset, duration=seconds) for offset, seconds in ((0, 1), (4.903, 5.5), (11.496, 1.004))
+    ]
+    lhotse.CutSet([cut, *spans[:2], spans[2].drop_recording()]).to_file(tmp_path / "cuts.jsonl")
+    corpus = tad.open_corpus(tmp_path / "cuts.jsonl")
+    assert corpus.codecs == ["wav"] * 3 + ["none"]
+    assert not list(cache_folder.glob("converted*"))
+    assert_features(corpus, [each.load_features() for each in (cut, *spans)])
+
+
+@pytest.mark.parametrize("fields", [{"recording": "flac", "features": "numpy"}, {"features": "lilcom"}])
+@pytest.mark.parametrize("shard_size", [2, None])
+def test_shar_gives_features_and_custom_fields(lhotse, cuts, tmp_path, fields, shard_size):
+    peer("lilcom")
+    cuts = cuts.compute_and_store_features(lhotse.Fbank(), tmp_path / "f", storage_type=lhotse.NumpyFilesWriter)
+    cuts = lhotse.CutSet([cut.attach_tensor("codes", np.arange(i + 2)) for i, cut in enumerate(cuts)])
+    for cut in cuts:
+        cut.topic, cut.mood = f"topic of {cut.id}", "calm"
+    (tmp_path / "shar").mkdir()
+    cuts.to_shar(tmp_path / "shar", fields | {"codes": "numpy", "topic": "jsonl"}, shard_size=shard_size)
+    corpus = tad.open_corpus(tmp_path / "shar")
+    assert corpus.field("codes") == [[0, 1], [0, 1, 2], [0, 1, 2, 3]]
+    assert (corpus.field("topic"), corpus.field("mood")) == ([cut.topic for cut in cuts], ["calm"] * 3)
+    assert_features(corpus, [cut.load_features() for cut in lhotse.CutSet.from_shar(in_dir=tmp_path / "shar")])
+    if "recording" in fields:
+        assert_samples(corpus, [cut.load_audio().T for cut in cuts])
+    else:
+        assert corpus.codecs == ["none"] * 3
+
+
+def test_features_that_are_lost_are_failures_of_their_rows_alone(lhotse, cuts, tmp_path):
+    peer("lilcom")
+    cuts = cuts.compute_and_store_features(lhotse.Fbank(), tmp_path / "f", storage_type=lhotse.LilcomFilesWriter)
+    lhotse.CutSet([cuts[0].drop_features(), cuts[1], cuts[2]]).to_file(tmp_path / "cuts.jsonl")
+    (tmp_path / "f" / cuts[1].features.storage_key).write_bytes(b"Lost")
+    stored = StoredFeatures(tad.open_corpus(tmp_path / "cuts.jsonl")._index)
+    assert [(row, problem.cause) for row, problem in stored.failures.items()] == [
+        (0, "has no stored features"),
+        (1, "has a lilcom array that is damaged"),
+    ]
+    assert stored.num_frames.tolist() == [0, 0, 100]

@@ -19,7 +19,7 @@ from ..ops.load import Request
 from ..plan.lengths import SPEED_UNIT, resampled_length
 from .base import Augmentation, Context, Draw, Step, draws
 from .crop import RandomCrop
-from .effects import MAX_SOURCES, Effect, apply_to_rows, fused_load_op
+from .effects import MAX_SOURCES, MAX_STEPS, Effect, apply_to_rows, fused_load_op
 from .gain import Gain
 from .outcomes import Choice, Outcomes
 from .python import PythonAugmentation
@@ -58,7 +58,7 @@ def _count_fusable(steps: list[Step]) -> int:
     sources = 0
     for count, (augmentation, _) in enumerate(steps):
         sources += isinstance(augmentation, FromCorpus)
-        if not augmentation.mixes or sources > MAX_SOURCES:
+        if not augmentation.mixes or sources > MAX_SOURCES or count == MAX_STEPS - 1:  # one is kept for the crop
             return count
     return len(steps)
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from ..ops.library import native, native_here
 
-MIX_SIZE, MAX_SOURCES = 5, 4  # as in ops/native/augment.c
+MIX_SIZE, MAX_SOURCES, MAX_STEPS = 5, 4, 32  # as in ops/native/augment.c
 
 
 class Mix(IntEnum):

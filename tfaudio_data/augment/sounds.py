@@ -25,7 +25,7 @@ CHUNK_SAMPLES = 1 << 22  # decoded at a time, padding included
 
 
 class Sounds:
-    """Held in memory if it fits, and else read for each batch. Both ways give the same samples."""
+    """Held in memory if it fits, and else read for each batch. The samples differ by rounding at most."""
 
     def __init__(self, index: Index, channel: int | None, memory_bytes: int, context: Context) -> None:
         selection.refuse_or_report(index.problems, context.on_error)

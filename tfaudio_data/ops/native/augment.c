@@ -3,18 +3,20 @@
 #include "mix.h"
 #include "record.h"
 
-enum { MAX_SOURCES = 4, MIX_SIZE = sizeof(Mix) / sizeof(double), MASK_SIZE = sizeof(Mask) / sizeof(int64_t) };
+enum { MAX_SOURCES = 4, MAX_STEPS = 32 };
+enum { MIX_SIZE = sizeof(Mix) / sizeof(double), MASK_SIZE = sizeof(Mask) / sizeof(int64_t) };
 /* The load op's further inputs: [rows][steps] of Mix, for each step which sounds it uses, and [rows][any] of Mask. */
 enum { MIXES = NUM_LOAD_INPUTS, SOURCES, SOUNDS, MASKS = SOUNDS + MAX_SOURCES, FILL };
 
-static Sounds sounds_at(const Call *call, int index) { return (Sounds){INPUT(float, index), SIZE(index)}; }
-
 static void mix_row(const Call *call, int64_t row, float *samples, int64_t count) {
-  for (int64_t step = 0; step < SIZE(SOURCES); step++) {
-    const Sounds sounds = sounds_at(call, SOUNDS + INPUT(uint32_t, SOURCES)[step] % MAX_SOURCES);
-    const char *error = mix_apply(INPUT(Mix, MIXES) + row * SIZE(SOURCES) + step, sounds, samples, count, &call->workspace->spare);
-    if (error) tf.TF_SetStatus(call->status, TF_INVALID_ARGUMENT, error);
+  const int steps = SIZE(SOURCES);
+  Sounds sounds[MAX_STEPS];
+  for (int step = 0; step < steps; step++) {
+    const int input = SOUNDS + INPUT(uint32_t, SOURCES)[step] % MAX_SOURCES;
+    sounds[step] = (Sounds){INPUT(float, input), SIZE(input)};
   }
+  const char *error = steps ? mixes_apply(INPUT(Mix, MIXES) + row * steps, sounds, steps, samples, count, &call->workspace->spare) : NULL;
+  if (error) tf.TF_SetStatus(call->status, TF_INVALID_ARGUMENT, error);
 }
 
 static void mask_row(const Call *call, int64_t row, float *features, int64_t frames, int64_t bins) {
@@ -23,7 +25,7 @@ static void mask_row(const Call *call, int64_t row, float *features, int64_t fra
 }
 
 static const char *load_augmented_kernel(Call *call) {
-  if (SIZE(MIXES) != SIZE(0) * SIZE(SOURCES) * MIX_SIZE || SIZE(FILL) != 1) return BAD_SHAPES;
+  if (SIZE(SOURCES) > MAX_STEPS || SIZE(MIXES) != SIZE(0) * SIZE(SOURCES) * MIX_SIZE || SIZE(FILL) != 1) return BAD_SHAPES;
   return load_batch(call, &(LoadHooks){mix_row, SIZE(MASKS) ? mask_row : NULL});
 }
 
@@ -37,7 +39,7 @@ static const char *mix_kernel(Call *call) {
   if (SIZE(1) != MIX_SIZE) return BAD_SHAPES;
   float *out = copy_of_first(call, 1, &SIZE(0));
   if (!out) return NO_MEMORY;
-  const char *error = mix_apply(INPUT(Mix, 1), sounds_at(call, 2), out, SIZE(0), &call->workspace->spare);
+  const char *error = mixes_apply(INPUT(Mix, 1), &(Sounds){INPUT(float, 2), SIZE(2)}, 1, out, SIZE(0), &call->workspace->spare);
   stage_end(AUGMENTING);
   return error;
 }

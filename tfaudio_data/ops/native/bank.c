@@ -6,6 +6,8 @@
 
 /* 512 phases keep the error of interpolation under -100 dB. */
 enum { PHASES = 512, MAX_EXACT_BYTES = 8 << 20, MAX_SHARED_BYTES = 96 << 20 };
+/* Outputs far from a centre need more inputs, and close centres more sums. */
+enum { MIRRORED_PERIOD = 48 };
 
 static double bessel_i0(double x) {
   double sum = 1, term = 1;
@@ -24,8 +26,36 @@ static float weight(const Filter *filter, double band, double peak, double dista
 }
 
 static size_t bank_bytes(const Bank *bank) {
-  size_t size = (bank->period ? bank->period : bank->phases + 1) * bank->taps * sizeof(float);
+  size_t rows = bank->pairs[0] ? 2 * (bank->pairs[0] + bank->pairs[1]) : bank->period ? bank->period : bank->phases + 1;
+  size_t size = rows * bank->taps * sizeof(float);
   return (size + 63) / 64 * 64;
+}
+
+static void plan_mirrored(Bank *bank) {
+  const int64_t repeats = (MIRRORED_PERIOD + bank->up - 1) / bank->up, period = bank->period = repeats * bank->up;
+  bank->stride = repeats * bank->down, bank->taps = 0;
+  bank->pairs[0] = (period + 2 * PAIRS) / (4 * PAIRS) * PAIRS;
+  bank->pairs[1] = (period / 2 - bank->pairs[0] + PAIRS) / PAIRS * PAIRS;
+  for (int cell = 0; cell < 2; cell++)
+    for (int64_t pair = PAIRS - 1; pair < bank->pairs[cell]; pair += PAIRS) {
+      const int64_t last_input = ((cell * period + 1) / 2 + pair) * bank->down / bank->up + bank->reach + 1;
+      const int64_t depth = bank->depths[cell][pair / PAIRS] = last_input + 1 - (cell * bank->stride + 1) / 2;
+      if (depth > bank->taps) bank->taps = depth;
+    }
+}
+
+static void fill_mirrored(const Bank *bank, double band, double peak) {
+  float *next = bank->weights;
+  for (int cell = 0; cell < 2; cell++)
+    for (int64_t pair = 0; pair < bank->pairs[cell]; pair += PAIRS)
+      for (int64_t tap = 0; tap < bank->depths[cell][pair / PAIRS]; tap++, next += 2 * PAIRS)
+        for (int i = 0; i < PAIRS; i++) {
+          const int64_t right = (cell * bank->stride + 1) / 2 + tap, left = cell * bank->stride - right;
+          const double place = (double)((cell * bank->period + 1) / 2 + pair + i) * bank->down / bank->up;
+          const double near = weight(&bank->filter, band, peak, right - place);
+          const double far = left < right ? weight(&bank->filter, band, peak, left - place) : 0;
+          next[i] = (near + far) / 2, next[PAIRS + i] = (near - far) / 2;
+        }
 }
 
 static Bank *build(const Filter *filter, int64_t up, int64_t down) {
@@ -35,11 +65,13 @@ static Bank *build(const Filter *filter, int64_t up, int64_t down) {
   int64_t reach = filter->zero_crossings / band, repeats = GROUP / gcd(up, GROUP);
   *bank = (Bank){.filter = *filter, .up = up, .down = down, .reach = reach, .period = up * repeats, .stride = down * repeats};
   bank->taps = 2 * reach + 2 + ((GROUP - 1) * down + up - 1) / up;
-  if (bank_bytes(bank) > MAX_EXACT_BYTES)
+  if (up <= MAX_MIRRORED_UP) plan_mirrored(bank);
+  else if (bank_bytes(bank) > MAX_EXACT_BYTES)
     bank->period = 0, bank->phases = ceil(PHASES * narrowing), bank->taps = (2 * reach + 2 + 15) / 16 * 16;
   float *next = bank->weights = aligned_alloc(64, bank_bytes(bank));
   if (!next) return free(bank), NULL;
 
+  if (bank->pairs[0]) return fill_mirrored(bank, band, peak), bank;
   for (int64_t first = 0; first < bank->period; first += GROUP)
     for (int64_t tap = 0; tap < bank->taps; tap++)
       for (int64_t output = first; output < first + GROUP; output++)

@@ -2,16 +2,22 @@
 #pragma once
 #include "resample.h"
 
-enum { GROUP = 16 };
+enum { GROUP = 16, PAIRS = 3, MAX_MIRRORED_UP = 200 };
 
 /* Output j lies at input j * down / up, so the weights repeat after `period` outputs and `stride`
  * inputs. Group g of a period holds GROUP outputs and reads `taps` inputs from g * GROUP * down / up - reach
  * on, with weights [period / GROUP][taps][GROUP].
  *
- * Where that would be too large, `period` is 0 and the weights are [phases + 1][taps], to be interpolated. */
+ * Where that would be too large, `period` is 0 and the weights are [phases + 1][taps], to be interpolated.
+ *
+ * Short periods are mirrored instead, which nearly halves the work. A period has two centres of symmetry, at its
+ * start and in its middle, and each has a cell of `pairs` outputs on either side. Two outputs that mirror each other
+ * are E + O and E - O, where E weighs the sums of the inputs that mirror each other and O their differences. For each
+ * cell and each PAIRS pairs, the weights are [depth][E, O][PAIRS]; `taps` is the greatest depth. */
 typedef struct Bank {
   Filter filter;
   int64_t up, down, reach, taps, period, stride, phases;
+  int64_t pairs[2], depths[2][MAX_MIRRORED_UP / 4 / PAIRS + 3]; /* 0 unless mirrored */
   float *weights;
   int shared;
   struct Bank *next;

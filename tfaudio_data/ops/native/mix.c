@@ -5,6 +5,7 @@
 #include "convolve.h"
 
 enum { RUN = 4096 }; /* values summed as floats before they go into a double */
+enum { FETCHED = 512 };
 
 INLINE int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
@@ -27,19 +28,27 @@ INLINE double total_body(const float *values, int64_t count, const int squares) 
   return total;
 }
 
-INLINE void add_noise(float *restrict samples, int64_t count, const float *noise, int64_t size, int64_t phase, double decibels) {
-  const int64_t head = least(size - phase, count), loops = (count - head) / size;
-  double energy = total_body(noise + phase, head, 1) + total_body(noise, (count - head) % size, 1);
-  if (loops) energy += loops * total_body(noise, size, 1);
-  if (!energy) return;
-  const float factor = sqrt(total_body(samples, count, 1) / (energy * pow(10, decibels / 10)));
+INLINE void scale(float *out, const float *in, int64_t count, float factor) {
+  for (int64_t i = 0; i < count; i++) out[i] = factor * in[i];
+}
+
+INLINE void add_noise(float *restrict samples, int64_t count, float gain, const float *noise, int64_t size, int64_t phase,
+                      double decibels) {
+  /* Noise comes from main memory, so a stretch of the speech is summed while the next one of it arrives. */
+  double speech = 0, energy = 0;
+  for (int64_t done = 0, at = phase, run; done < count; done += run, at = at + run < size ? at + run : 0) {
+    run = least(least(size - at, count - done), FETCHED);
+    for (int i = 0; i < FETCHED; i += 16) __builtin_prefetch((void *)((uintptr_t)noise + 4 * (at + 2 * FETCHED + i)), 0, 2);
+    speech += total_body(samples + done, run, 1), energy += total_body(noise + at, run, 1);
+  }
+  const float factor = energy ? gain * sqrt(speech / (energy * pow(10, decibels / 10))) : 0;
   for (int64_t done = 0, run; done < count; done += run, phase = 0) {
     run = least(size - phase, count - done);
-    for (int64_t i = 0; i < run; i++) samples[done + i] += factor * noise[phase + i];
+    for (int64_t i = 0; i < run; i++) samples[done + i] = gain * samples[done + i] + factor * noise[phase + i];
   }
 }
 
-INLINE const char *reverberate(float *restrict samples, int64_t count, const float *response, int64_t taps, Buffer *scratch) {
+INLINE const char *reverberate(float *samples, int64_t count, const float *response, int64_t taps, Buffer *scratch) {
   int64_t direct = 0;
   float peak = 0;
   for (int64_t i = 0; i < taps; i++)
@@ -47,37 +56,42 @@ INLINE const char *reverberate(float *restrict samples, int64_t count, const flo
   const float *wet = convolve(samples, count, response, taps, direct, scratch);
   if (!wet) return "the reverberation does not fit into memory";
   const double energy = total_body(wet, count, 1);
-  if (!energy) return NULL;
-  const float factor = sqrt(total_body(samples, count, 1) / energy);
-  for (int64_t i = 0; i < count; i++) samples[i] = factor * wet[i];
+  if (energy) scale(samples, wet, count, sqrt(total_body(samples, count, 1) / energy));
   return NULL;
 }
 
-INLINE const char *mix_body(const Mix *mix, Sounds sounds, float *samples, int64_t count, Buffer *scratch) {
+INLINE const char *mix_body(const Mix *mixes, const Sounds *sounds, int steps, float *samples, int64_t count, Buffer *scratch) {
   static const char OUTSIDE[] = "an augmentation's settings are out of range";
-  if (mix->kind == REPEAT) {
-    if (!(mix->period >= 1 && mix->period <= count)) return OUTSIDE;
-    for (int64_t done = mix->period; done < count; done *= 2) memcpy(samples + done, samples, least(done, count - done) * sizeof(float));
-  } else if (mix->kind == GAIN) {
-    const float factor = pow(10, mix->decibels / 20);
-    for (int64_t i = 0; i < count; i++) samples[i] *= factor;
-  } else if (!(mix->start >= 0 && mix->count >= 1 && mix->start + mix->count <= sounds.size)) {
-    return OUTSIDE;
-  } else if (mix->kind == NOISE) {
-    if (!(mix->phase >= 0 && mix->phase < (int64_t)mix->count)) return OUTSIDE;
-    add_noise(samples, count, sounds.data + (int64_t)mix->start, mix->count, mix->phase, mix->decibels);
-  } else {
-    return reverberate(samples, count, sounds.data + (int64_t)mix->start, mix->count, scratch);
+  const char *error = NULL;
+  float gain = 1; /* still due. Noise takes it along in its own pass, and the others commute with it */
+  for (const Mix *mix = mixes; mix < mixes + steps && !error; mix++, sounds++) {
+    if (mix->kind == NOTHING) continue;
+    if (mix->kind == GAIN) {
+      gain *= pow(10, mix->decibels / 20);
+    } else if (mix->kind == REPEAT) {
+      if (!(mix->period >= 1 && mix->period <= count)) return OUTSIDE;
+      for (int64_t done = mix->period; done < count; done *= 2)
+        memcpy(samples + done, samples, least(done, count - done) * sizeof(float));
+    } else if (!(mix->start >= 0 && mix->count >= 1 && mix->start + mix->count <= sounds->size)) {
+      return OUTSIDE;
+    } else if (mix->kind == NOISE) {
+      if (!(mix->phase >= 0 && mix->phase < (int64_t)mix->count)) return OUTSIDE;
+      add_noise(samples, count, gain, sounds->data + (int64_t)mix->start, mix->count, mix->phase, mix->decibels);
+      gain = 1;
+    } else {
+      error = reverberate(samples, count, sounds->data + (int64_t)mix->start, mix->count, scratch);
+    }
   }
-  return NULL;
+  if (gain != 1) scale(samples, samples, count, gain);
+  return error;
 }
-WIDE static const char *mix_wide(const Mix *mix, Sounds sounds, float *samples, int64_t count, Buffer *scratch) {
-  return mix_body(mix, sounds, samples, count, scratch);
+WIDE static const char *mix_wide(const Mix *mixes, const Sounds *sounds, int steps, float *samples, int64_t count, Buffer *scratch) {
+  return mix_body(mixes, sounds, steps, samples, count, scratch);
 }
 
-const char *mix_apply(const Mix *mix, Sounds sounds, float *samples, int64_t count, Buffer *scratch) {
-  if (mix->kind == NOTHING) return NULL;
-  return simd_wide ? mix_wide(mix, sounds, samples, count, scratch) : mix_body(mix, sounds, samples, count, scratch);
+const char *mixes_apply(const Mix *mixes, const Sounds *sounds, int steps, float *samples, int64_t count, Buffer *scratch) {
+  if (simd_wide) return mix_wide(mixes, sounds, steps, samples, count, scratch);
+  return mix_body(mixes, sounds, steps, samples, count, scratch);
 }
 
 INLINE void masks_body(const Mask *masks, int64_t num_masks, float fill, float *features, int64_t frames, int64_t bins) {

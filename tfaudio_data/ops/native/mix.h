@@ -20,8 +20,8 @@ typedef struct {
   int64_t size;
 } Sounds;
 
-/* Returns NULL, or what is wrong. */
-const char *mix_apply(const Mix *mix, Sounds sounds, float *samples, int64_t count, Buffer *scratch);
+/* Each step has its mix and its sounds. Returns NULL, or what is wrong. */
+const char *mixes_apply(const Mix *mixes, const Sounds *sounds, int steps, float *samples, int64_t count, Buffer *scratch);
 
 /* Frames and bins from the first of each pair to before the second. */
 typedef struct {

@@ -1,19 +1,9 @@
 #include "bank.h"
 
-/* With two vectors each, 6 periods fill 12 of AVX2's 16 registers. AVX-512 has 32. */
-enum { PERIODS = 6, WIDEST_PERIODS = 9, SHARING = 4 };
+enum { PERIODS = 6 }; /* with two vectors each, they fill 12 of the 16 registers */
+enum { SHARING = 4, LANES = 16, LANE_OUTPUTS = 400 };
 
-#if defined(__x86_64__)
-#define WIDEST __attribute__((target("avx512f,avx2,fma")))
-#define HAS_WIDEST __builtin_cpu_supports("avx512f")
-#else
-#define WIDEST
-#define HAS_WIDEST 0
-#endif
-typedef float f32x16 __attribute__((vector_size(64), aligned(4), may_alias));
-
-/* The tests clear this to run the AVX2 kernel on a CPU that has AVX-512. Both give the same bits. */
-EXPORT int tfaudio_allow_avx512 = 1;
+typedef f32x8 Lanes[2];
 
 /* The input's samples [from, from + count): in place, or copied to `spare` where silence has to be added. */
 INLINE const float *window_of(const float *in, int64_t size, int64_t from, int64_t count, float *spare) {
@@ -45,44 +35,15 @@ INLINE void filter_periods(const Bank *bank, const float *in, float *out, const 
   }
 }
 
-/* Loads are the limit here, so two groups share each sample in the stretch that both of them read. */
-INLINE void filter_periods_widest(const Bank *bank, const float *in, float *out, const int periods) {
-  const int64_t stride = bank->stride, taps = bank->taps;
-  for (int64_t first = 0; first < bank->period; first += 2 * GROUP) {
-    const int pair = first + GROUP < bank->period;
-    const int64_t place = first * bank->down / bank->up, lag = pair ? (first + GROUP) * bank->down / bank->up - place : taps;
-    const f32x16 *weights = (const f32x16 *)(bank->weights + first * taps);
-    const float *from = in + place;
-    f32x16 early[WIDEST_PERIODS] = {0}, late[WIDEST_PERIODS] = {0};
-    int64_t tap = 0;
-    for (; tap < lag; tap++)
-      UNROLL for (int i = 0; i < periods; i++) early[i] += weights[tap] * from[i * stride + tap];
-    for (; tap < taps; tap++)
-      UNROLL for (int i = 0; i < periods; i++) {
-        early[i] += weights[tap] * from[i * stride + tap];
-        late[i] += weights[taps - lag + tap] * from[i * stride + tap];
-      }
-    UNROLL for (int i = 0; i < periods; i++) *(f32x16 *)(out + i * bank->period + first) = early[i];
-    if (!pair) break;
-    for (; tap < taps + lag; tap++)
-      UNROLL for (int i = 0; i < periods; i++) late[i] += weights[taps - lag + tap] * from[i * stride + tap];
-    UNROLL for (int i = 0; i < periods; i++) *(f32x16 *)(out + i * bank->period + first + GROUP) = late[i];
-  }
-}
-
-INLINE void filter_exact(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare,
-                         const int widest) {
-  const int many = widest ? WIDEST_PERIODS : PERIODS, few = many / 3;
-  float *spare_out = spare + many * bank->stride + bank->taps;
+INLINE void filter_exact(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
+  float *spare_out = spare + PERIODS * bank->stride + bank->taps;
   for (int64_t done = 0, from = -bank->reach; done < count;) {
-    int periods = count - done > 2 * few * bank->period ? many : few;
+    int periods = count - done > 4 * bank->period ? PERIODS : 2;
     int64_t outputs = periods * bank->period;
     const float *window = window_of(in, size, from, periods * bank->stride + bank->taps, spare);
     float *target = done + outputs <= count ? out + done : spare_out;
-    if (widest && periods == many) filter_periods_widest(bank, window, target, many);
-    else if (widest) filter_periods_widest(bank, window, target, few);
-    else if (periods == many) filter_periods(bank, window, target, many);
-    else filter_periods(bank, window, target, few);
+    if (periods == PERIODS) filter_periods(bank, window, target, PERIODS);
+    else filter_periods(bank, window, target, 2);
     if (target == spare_out) memcpy(out + done, spare_out, (count - done) * sizeof(float));
     done += outputs, from += periods * bank->stride;
   }
@@ -123,15 +84,86 @@ INLINE void filter_interpolated(const Bank *bank, const float *in, int64_t size,
   }
 }
 
+/* Sample i of `LANES` stretches that lie `pitch` apart becomes `lanes[i]`, or back. `count` is at least 8. */
+INLINE void interleave(Lanes *lanes, float *samples, int64_t pitch, int64_t count, const int back) {
+  for (int64_t next = 0; next < count; next += 8)
+    for (int half = 0; half < 2; half++) {
+      const int64_t at = next + 8 <= count ? next : count - 8;
+      float *first = samples + 8 * half * pitch + at;
+      f32x8 rows[8];
+      UNROLL for (int i = 0; i < 8; i++) rows[i] = back ? lanes[at + i][half] : *(f32x8 *)(first + i * pitch);
+      transpose8(rows);
+      UNROLL for (int i = 0; i < 8; i++) *(back ? (f32x8 *)(first + i * pitch) : &lanes[at + i][half]) = rows[i];
+    }
+}
+
+/* The outputs on both sides of one centre. `in` and `out` are at the period's start. Returns the next weights.
+ * Meanwhile the samples at `ahead` are fetched, as interleaving would wait for them. */
+INLINE const float *filter_cell(const Bank *bank, int cell, const float *weights, const Lanes *in, Lanes *out, Lanes *folded,
+                                uintptr_t ahead[2]) {
+  const int64_t in_sum = cell * bank->stride, out_sum = cell * bank->period, pairs = bank->pairs[cell];
+  const Lanes *right = in + (in_sum + 1) / 2, *left = in + in_sum / 2;
+  for (int64_t tap = 0; tap < bank->depths[cell][pairs / PAIRS - 1]; tap++)
+    UNROLL for (int half = 0; half < 2; half++) {
+      const f32x8 a = right[tap][half], b = left[-tap][half];
+      folded[2 * tap][half] = a + b, folded[2 * tap + 1][half] = a - b;
+    }
+  for (int64_t pair = 0; pair < pairs; pair += PAIRS) {
+    f32x8 sums[2][PAIRS][2] = {0};
+    UNROLL for (int i = 0; i < 4 * PAIRS; i++) __builtin_prefetch((void *)(ahead[i % 2] += sizeof(Lanes)), 0, 2);
+    const Lanes *from = folded, *end = folded + 2 * bank->depths[cell][pair / PAIRS];
+    for (; from < end; from += 2, weights += 2 * PAIRS)
+      UNROLL for (int odd = 0; odd < 2; odd++)
+        UNROLL for (int i = 0; i < PAIRS; i++)
+          UNROLL for (int half = 0; half < 2; half++) sums[odd][i][half] += from[odd][half] * weights[odd * PAIRS + i];
+    UNROLL for (int i = 0; i < PAIRS; i++)
+      UNROLL for (int half = 0; half < 2; half++) {
+        out[out_sum / 2 - pair - i][half] = sums[0][i][half] - sums[1][i][half];
+        out[(out_sum + 1) / 2 + pair + i][half] = sums[0][i][half] + sums[1][i][half];
+      }
+  }
+  return weights;
+}
+
+INLINE int64_t mirrored_periods(const Bank *bank) { return (LANE_OUTPUTS + bank->period - 1) / bank->period; }
+
+/* Each lane works on some periods of its own, whose outputs begin `lead` before the first centre. */
+INLINE void filter_mirrored(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
+  const int64_t period = bank->period, stride = bank->stride, taps = bank->taps, lead = bank->pairs[0] - 1;
+  const int64_t most = mirrored_periods(bank);
+  Lanes *folded = (Lanes *)(spare + (-(uintptr_t)spare & 63) / sizeof(float)), *inputs = folded + 2 * taps;
+  Lanes *outputs = inputs + most * stride + 2 * taps;
+  float *edge = (float *)(outputs + most * period + PAIRS);
+  for (int64_t done = -lead, from = -taps; done < count;) {
+    const int64_t left = (count - done + LANES * period - 1) / (LANES * period), periods = left < most ? left : most;
+    const float *window = window_of(in, size, from, LANES * periods * stride + 2 * taps, edge);
+    interleave(inputs, (float *)window, periods * stride, periods * stride - stride / 2 + 2 * taps, 0);
+    uintptr_t ahead[2] = {(uintptr_t)in + (from + LANES * periods * stride) * sizeof(float), (uintptr_t)out + done * sizeof(float)};
+    for (int64_t i = 0; i < periods; i++) {
+      const float *weights = bank->weights;
+      for (int cell = 0; cell < 2; cell++)
+        weights = filter_cell(bank, cell, weights, inputs + taps + i * stride, outputs + lead + i * period, folded, ahead);
+    }
+    const int64_t end = done + LANES * periods * period, first = done < 0 ? 0 : done;
+    float *target = done >= 0 && end <= count ? out + done : edge;
+    interleave(outputs, target, periods * period, periods * period, 1);
+    if (target == edge) memcpy(out + first, edge + (first - done), ((end < count ? end : count) - first) * sizeof(float));
+    done = end, from += LANES * periods * stride;
+  }
+}
+
+static int64_t spare_size(const Bank *bank) {
+  if (bank->pairs[0]) return LANES * (2 * mirrored_periods(bank) * (bank->stride + bank->period) + 5 * bank->taps + PAIRS + 1);
+  return bank->taps + (bank->period ? PERIODS * (bank->stride + bank->period) : SHARING * bank->taps + 16);
+}
+
 INLINE void filter_body(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
-  if (bank->period) filter_exact(bank, in, size, out, count, spare, 0);
+  if (bank->pairs[0]) filter_mirrored(bank, in, size, out, count, spare);
+  else if (bank->period) filter_exact(bank, in, size, out, count, spare);
   else filter_interpolated(bank, in, size, out, count, spare);
 }
 WIDE static void filter_wide(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
   filter_body(bank, in, size, out, count, spare);
-}
-WIDEST static void filter_widest(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
-  filter_exact(bank, in, size, out, count, spare, 1);
 }
 
 const char *resample(const Filter *filter, int64_t up, int64_t down, const float *in, int64_t size, float *out,
@@ -145,11 +177,8 @@ const char *resample(const Filter *filter, int64_t up, int64_t down, const float
   }
   const Bank *bank = bank_acquire(filter, up, down);
   if (!bank) return "does not fit into memory";
-  int64_t spare_size = bank->taps + (bank->period ? WIDEST_PERIODS * (bank->stride + bank->period) : SHARING * bank->taps + 16);
-  float *spare = buffer_reserve(scratch, spare_size * sizeof(float));
-  int widest = simd_wide && tfaudio_allow_avx512 && HAS_WIDEST && bank->period;
-  if (spare && widest) filter_widest(bank, in, size, out, count, spare);
-  else if (spare && simd_wide) filter_wide(bank, in, size, out, count, spare);
+  float *spare = buffer_reserve(scratch, spare_size(bank) * sizeof(float));
+  if (spare && simd_wide) filter_wide(bank, in, size, out, count, spare);
   else if (spare) filter_body(bank, in, size, out, count, spare);
   bank_release(bank);
   return spare ? NULL : "does not fit into memory";

@@ -53,12 +53,16 @@ def assert_padding_is_zero(pipeline):
             assert length <= len(inputs) and not inputs[length:].any()
 
 
-def test_an_utterance_is_augmented_alike_in_any_batch_thread_or_step(corpus, sounds, kernels):
+def test_an_utterance_is_augmented_alike_in_any_batch_rank_thread_or_step(corpus, sounds, kernels):
     options = {"augment": everything(sounds), "features": tad.LogMel(20), "speeds": (1.0, 1.05)}
     first = tad.Pipeline(corpus, **options, batch_seconds=2, num_buckets=3, threads=1)
-    other = tad.Pipeline(corpus, **options, batch_size=7, num_buckets=1, threads=3, shuffle=False, fixed_shapes=True)
+    options |= {"rank": 1, "num_ranks": 2, "sub_epochs": 2, "fixed_shapes": True}
+    other = tad.Pipeline(corpus, **options, batch_size=7, num_buckets=1, threads=3, shuffle=False)
     expected = inputs_by_id(first)
-    np.testing.assert_equal(inputs_by_id(other), expected)
+    parts = [inputs_by_id(other, epoch) for epoch in (0, 1)]
+    assert 0 < len(parts[0]) + len(parts[1]) < len(expected)
+    for name, inputs in (parts[0] | parts[1]).items():
+        np.testing.assert_array_equal(inputs, expected[name])
     assert same_batches(batches(first, start_step=2), batches(first)[2:])
     assert not any(np.array_equal(inputs, expected[name]) for name, inputs in inputs_by_id(first, 1).items())
     assert_padding_is_zero(other)
@@ -194,6 +198,26 @@ def test_a_bad_noise_clip_is_named_and_costs_no_utterance_when_skipped(corpus, f
     assert "noise0.wav" in capfd.readouterr().err
 
 
+def test_a_skipped_utterance_stays_silent(corpus, sounds, tmp_path):
+    (tmp_path / "speech" / "u4.flac").write_bytes(b"gone")
+    augment = [tad.RandomCrop(0.5), tad.Noise(sounds), tad.TimeStretch(0.9, 0.9), lambda x, rate, rng: x + 1]
+    rows = rows_by_id(tad.Pipeline(corpus, augment=augment, on_error="skip"))
+    bad = rows.pop("u4")
+    assert bad["weight"] == 0 and not bad["inputs"].any()
+    assert all(
+        row["weight"] == 1 and len(row["inputs"]) == 8889 and row["inputs"].mean() > 0.9 for row in rows.values()
+    )
+
+
+def test_noise_may_lie_at_a_url(sounds, tmp_path):
+    url = f"ram://{tmp_path.name}/noise"
+    tf.io.gfile.makedirs(url)
+    for path in sounds.iterdir():
+        tf.io.gfile.copy(str(path), f"{url}/{path.name}")
+    for options in ({}, {"memory_bytes": 0}):
+        np.testing.assert_array_equal(tad.Noise(url, **options)(np.ones(99), 0), tad.Noise(sounds)(np.ones(99), 0))
+
+
 def test_noise_does_not_depend_on_the_order_of_its_files(tmp_path):
     parts = [write_manifest(tmp_path / name, lengths) for name, lengths in (("a", [500]), ("b", [600, 700]))]
     for path in parts:
@@ -202,7 +226,8 @@ def test_noise_does_not_depend_on_the_order_of_its_files(tmp_path):
             [json.loads(row) | {"id": f"{path.parent.name}{i}"} for i, row in enumerate(path.read_text().splitlines())],
         )
     one, other = tad.Noise(parts), tad.Noise(parts[::-1])
-    assert repr(one) == repr(other) != repr(tad.Noise(parts[0]))
+    assert repr(one) == repr(other)
+    assert repr(tad.Noise(one.corpus.filter([0, 1]))) != repr(tad.Noise(one.corpus.filter([0, 2])))
     for key in range(5):
         np.testing.assert_array_equal(one(np.ones(99), key), other(np.ones(99), key))
 

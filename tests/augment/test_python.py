@@ -1,13 +1,14 @@
 """Python functions as augmentations."""
 
 import os
+import runpy
 import threading
 
 import numpy as np
 import pytest
 import scipy.signal
 import tensorflow as tf
-from builders import batches, rows_by_id, signal, write_manifest
+from builders import ROOT, batches, rows_by_id, signal, write_manifest
 
 import tfaudio_data as tad
 
@@ -110,3 +111,11 @@ def test_what_cannot_work_is_refused_at_construction(corpus):
         tad.Pipeline(corpus, augment=[tad.PythonAugmentation(lambda x, rate, rng: x, length=lambda n: n / 3)])
     with pytest.raises(ValueError, match="num_samples"):
         tad.PythonAugmentation(lambda x, rate, rng: x, length=[1, 2])
+
+
+def test_the_librosa_example_gives_the_lengths_that_it_declares(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["example", str(write_manifest(tmp_path, [16000] * 12)), "--workers", "0"])
+    train = runpy.run_path(str(ROOT / "examples/augment_with_librosa.py"))["train"]
+    assert "1.00 s became" in capsys.readouterr().out
+    frames = {len(inputs) for inputs in inputs_by_row(train).values()}
+    assert frames == {1 + (length - 400) // 160 for length in (12800, 16000, 20000)}

@@ -75,6 +75,7 @@ class Chain:
         probabilities: Of each outcome that `possible_lengths` lists.
         speed_range: The lowest and the highest speed that the load op is asked for, in thousandths.
         python_names: The augmentations that run Python.
+        remote_readers: What else needs Python in the graph.
     """
 
     def __init__(
@@ -104,6 +105,11 @@ class Chain:
         self.python_names = [item.name for item, _ in self._steps if isinstance(item, PythonAugmentation)]
         for augmentation, _ in self._steps:
             augmentation.prepare(self._context)
+        self.remote_readers = [
+            f"the file cache for the corpus of {type(item).__name__}"
+            for item, _ in self._steps
+            if isinstance(item, FromCorpus) and item.reads_with_python(self._context)
+        ]
 
         values, probabilities = self._speeds, np.full(len(speeds), 1 / len(speeds))
         if self._speed:
@@ -155,51 +161,55 @@ class Chain:
             lengths = step.augmentation.new_lengths(lengths, drawn[step].outcome, rate)
         return lengths
 
+    def _to_read(self, request: Request, keys: tf.Tensor, drawn: dict[Step, Draw]) -> tuple[Request, list[Effect]]:
+        """The request with the speeds and the crop in it, and what the crop leaves to do."""
+        records, speeds = dict(request.records), self._speeds_read(keys, drawn)
+        effects: list[Effect] = []
+        records |= {"up": tf.fill(tf.shape(keys), np.int64(self._up)), "down": records["sample_rate"] * speeds}
+        if self._resizing:
+            whole = self._lengths_read(records["num_samples"], speeds, records["sample_rate"])
+            records["length"] = tf.where(records["length"] > 0, whole, 0)
+        if self._crop:
+            records, effects = self._crop.augmentation.narrow(records, drawn[self._crop], self._context.sample_rate)
+        if any(item.changes_length for item, _ in self._later):
+            request = request._replace(width=tf.maximum(tf.reduce_max(records["length"]), 1))
+        return request._replace(records=records), effects
+
     def load(
         self, load: Load, request: Request, keys: tf.Tensor, ids: Callable[[], tf.Tensor]
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """The padded inputs, and for each row what failed, or "". A record's `length` is final, and 0 in filler."""
-        context, records, width = self._context, dict(request.records), request.width
-        real = records["length"] > 0
+        features, width, real = self._features, request.width, request.records["length"] > 0
         drawn = {step: draw.only(real) for step, draw in draws(self._steps, keys).items()}
-        speeds = self._speeds_read(keys, drawn)
-        records |= {"up": tf.fill(tf.shape(keys), np.int64(self._up)), "down": records["sample_rate"] * speeds}
-        if self._resizing:
-            whole = self._lengths_read(records["num_samples"], speeds, records["sample_rate"])
-            records["length"] = tf.where(real, whole, 0)
-        effects: list[Effect] = []
-        if self._crop:
-            records, effects = self._crop.augmentation.narrow(records, drawn[self._crop], context.sample_rate)
-        lengths = records["length"]
-        if any(item.changes_length for item, _ in self._later):
-            request = request._replace(width=tf.maximum(tf.reduce_max(lengths), 1))
+        request, effects = self._to_read(request, keys, drawn)
+        lengths, later, masking = request.records["length"], self._later, self._masking
 
-        count = _count_fusable(self._later) if context.native else 0
-        fused, later = self._later[:count], self._later[count:]
-        effects += [step.augmentation.effect(drawn[step], lengths, context) for step in fused]
-        fused_effects, effects = (effects, []) if context.native else ([], effects)
-        features = None if later or effects else self._features
-        masking, masks = self._masking, None
-        if (
-            context.native
-            and features
-            and features.kernel_inputs()
-            and masking
-            and not masking[0].augmentation.time_warp
-        ):
-            (first, *masking), frames = masking, features.num_frames(lengths)
-            masks = first.augmentation.masks(drawn[first], frames, features.num_bins), first.augmentation.fill
-        op = fused_load_op(fused_effects, masks) if fused_effects or masks else None
-        inputs, errors = load(request._replace(records=records, op=op), features)
+        if self._context.native:
+            count, masks = _count_fusable(later), None
+            effects += [step.augmentation.effect(drawn[step], lengths, self._context) for step in later[:count]]
+            later = later[count:]
+            if (
+                masking
+                and not later
+                and not masking[0].augmentation.time_warp
+                and features
+                and features.kernel_inputs()
+            ):
+                step, *masking = masking
+                spec = step.augmentation
+                masks = spec.masks(drawn[step], features.num_frames(lengths), features.num_bins), spec.fill
+            if effects or masks:
+                request, effects = request._replace(op=fused_load_op(effects, masks)), []
+        inputs, errors = load(request, None if later or effects else features)
 
         usable = real & tf.equal(errors, "")
         lengths, drawn = tf.where(usable, lengths, 0), {step: draw.only(usable) for step, draw in drawn.items()}
         if later or effects:
             inputs, lengths = self._apply(later, effects, inputs, lengths, width, drawn, ids)
-            inputs = self._features.batch(inputs, lengths)[0] if self._features else inputs
-        if self._features:
+            inputs = features.batch(inputs, lengths)[0] if features else inputs
+        if features:
             for step in masking:
-                inputs = step.augmentation.batch(inputs, self._features.num_frames(lengths), drawn[step])
+                inputs = step.augmentation.batch(inputs, features.num_frames(lengths), drawn[step])
         return inputs, errors
 
     def _apply(

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
 from numbers import Integral
@@ -21,6 +20,7 @@ from .base import Augmentation, Context, Draw, below
 
 # The workers are the parallelism. Thread pools inside each would only compete.
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+IDLE_SECONDS = 300  # after which a worker ends; the next batch starts it again
 Length = float | Callable[[int], int]
 
 
@@ -96,9 +96,8 @@ class PythonAugmentation(Augmentation):
                 "needs by itself, or pass workers=0."
             ) from error
         self._pool = loky.ProcessPoolExecutor(
-            self.workers, initializer=worker.start, initargs=(pickled,), env=WORKER_ENVIRONMENT
+            self.workers, initializer=worker.start, initargs=(pickled,), timeout=IDLE_SECONDS, env=WORKER_ENVIRONMENT
         )
-        weakref.finalize(self, self._pool.shutdown, wait=False)
 
     def _declared(self, rule: Length, length: int) -> int:
         if not callable(rule):

@@ -6,16 +6,18 @@ import numpy as np
 import tensorflow as tf
 
 from .. import arguments
-from ..corpus.cache import digest
 from ..corpus.corpus import Corpus
 from ..corpus.index import Index
 from ..corpus.opening import open_corpus
 from ..errors import REMEDY
-from ..ops.library import fail
+from ..ops.library import fail, traced
 from ..ops.load import Request, load_by_rows, load_natively
+from ..ops.record import Record
 from ..ops.resample import FILTER
 from ..ops.row_decoders import decode_with_soundfile
 from ..pipeline import selection
+from ..pipeline.mapped import content_digest
+from ..pipeline.staging import Staging
 from ..pipeline.table import Column, Table, on_host
 from ..plan.lengths import SPEED_UNIT, resampled_length
 from .base import Augmentation, Context, below
@@ -24,15 +26,24 @@ MEMORY_BYTES = 128 << 20
 CHUNK_SAMPLES = 1 << 22  # decoded at a time, padding included
 
 
+def _identities(index: Index) -> np.ndarray:
+    """[2, clips]: each clip's position, and its shard's fingerprint. They do not depend on paths or on their order."""
+    return np.stack([index["position"], np.repeat(index["fingerprint"].view(np.int64), index["shard_size"])])
+
+
 class Sounds:
-    """Held in memory if it fits, and else read for each batch. The samples differ by rounding at most."""
+    """Held in memory if it fits, and else read for each batch. The samples differ by rounding at most.
+
+    Attributes:
+        uses_python: Whether the graph needs Python to read it.
+    """
 
     def __init__(self, index: Index, channel: int | None, memory_bytes: int, context: Context) -> None:
         selection.refuse_or_report(index.problems, context.on_error)
         selection.check_channel(index, np.ones(len(index), bool), channel)
         self._index, self._table, self._channel, self._context = index, Table(index), channel, context
-        # What is drawn must not depend on the order in which the files were named.
-        self._order = Column(np.lexsort((index["position"], np.repeat(index["fingerprint"], index["shard_size"]))))
+        index.restore()
+        self._staging, self._order = Staging(index), Column(np.lexsort(_identities(index)))
         rates = index["sample_rate"].astype(np.int64)
         lengths = np.maximum(resampled_length(index["num_samples"].astype(np.int64), context.sample_rate, rates), 1)
         self._lengths, self._common_rates = Column(lengths), Column(np.gcd(rates, context.sample_rate))
@@ -41,6 +52,7 @@ class Sounds:
             self._starts = Column(np.cumsum(lengths) - lengths)
             with tf.init_scope(), tf.device("/CPU:0"):
                 self._samples = on_host(self._decode_all(lengths))
+        self.uses_python = self._samples is None and self._staging.uses_python
 
     def _load(self, clips: tf.Tensor, **changes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The padded clips, their paths and their errors. `changes` to the records include the `length`."""
@@ -52,13 +64,17 @@ class Sounds:
             "down": records["sample_rate"] * SPEED_UNIT,
             "cache_offset": -tf.ones_like(clips),
         }
-        request = Request(paths, records | changes, tf.maximum(tf.reduce_max(changes["length"]), 1))
-        if self._context.native:
-            waveforms, errors = load_natively(request, None, b"")
-        else:
-            waveforms, errors = load_by_rows(request, None, decode_with_soundfile)
+        width = tf.maximum(tf.reduce_max(changes["length"]), 1)
+
+        def load(staged: tf.Tensor, records: Record) -> tuple[tf.Tensor, tf.Tensor]:
+            if self._context.native:
+                return load_natively(Request(staged, records, width), None, b"")
+            return load_by_rows(Request(staged, records, width), None, decode_with_soundfile)
+
+        waveforms, errors = self._staging.load_unplanned(paths, records | changes, load)
         return waveforms, paths, errors
 
+    @traced
     def _decode_all(self, lengths: np.ndarray) -> np.ndarray:
         samples, ends, problems = np.empty(lengths.sum(), np.float32), np.cumsum(lengths), []
         pending = np.argsort(-lengths)
@@ -87,9 +103,9 @@ class Sounds:
         # The span starts where samples of both rates coincide, and takes in all that the filter reaches.
         common = self._common_rates(clips)
         up, down = self._context.sample_rate // common, rates // common
-        reach = int(FILTER[0] / FILTER[1] + 2) * ((up + down - 1) // down)
+        reach = int(FILTER[0] / FILTER[1] + 2) * ((up + down - 1) // down) * tf.cast(tf.not_equal(up, down), tf.int64)
         periods = tf.maximum(offsets - reach, 0) // up
-        needed = tf.minimum((offsets + counts + reach) * down // up + 1, sizes) - periods * down
+        needed = tf.minimum(((offsets + counts + reach) * down + up - 1) // up, sizes) - periods * down
         offsets -= periods * up
         waveforms, paths, errors = self._load(
             clips,
@@ -124,10 +140,13 @@ class FromCorpus(Augmentation):
         self._memory_bytes = int(arguments.number("memory_bytes", memory_bytes, 0))
         self.corpus = corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
         self._sounds: dict[Context, Sounds] = {}
-        contents = digest(sorted(self.corpus._index["fingerprint"].tolist()))[:16]
-        described = f"{len(self.corpus)} clips, {contents}"
+        identities = _identities(self.corpus._index)
+        described = f"{len(self.corpus)} clips, {content_digest(identities.T[np.lexsort(identities)].ravel())[:12]}"
         super().__init__(probability, corpus=described, **settings, channel=self._channel)
 
     def prepare(self, context: Context) -> None:
         if context not in self._sounds:
             self._sounds[context] = Sounds(self.corpus._index, self._channel, self._memory_bytes, context)
+
+    def reads_with_python(self, context: Context) -> bool:
+        return self._sounds[context].uses_python

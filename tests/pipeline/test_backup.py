@@ -1,0 +1,55 @@
+"""Resuming in Keras's fit."""
+
+import signal
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from builders import python, write_spans
+
+import tfaudio_data as tad
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    return write_spans(tmp_path, np.arange(400, 430))
+
+
+def test_a_killed_run_goes_on_with_the_batch_after_its_backup(manifest, tmp_path):
+    def run(steps_to_live):
+        done = python(Path(__file__).parent / "programs/killed_fit.py", manifest, tmp_path / "backup", steps_to_live)
+        assert done.returncode == (-signal.SIGKILL if steps_to_live else 0), done.stderr
+        return done.stdout.splitlines()
+
+    pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1)
+    steps = [f"step {epoch} {rows[0]}" for epoch in range(3) for rows in pipeline.batch_indices(epoch)]
+    # An epoch has 10 steps. Backups fall after steps 4, 8, 10 and 14, and then after 18.
+    assert run(16) == steps[:16]
+    assert run(5) == steps[14:19]
+    assert run(0) == [*steps[18:], f"total {3.0 * sum(range(30))}"]
+    assert not (tmp_path / "backup").exists()
+
+
+@pytest.mark.parametrize("steps_per_execution", [1, 2])
+def test_a_stopped_run_ends_with_the_weights_of_one_that_was_not_and_other_data_is_refused(
+    manifest, tmp_path, steps_per_execution
+):
+    class Stop(keras.callbacks.Callback):
+        def on_train_batch_end(self, batch, logs=None):
+            self.model.stop_training = int(self.model.optimizer.iterations) == 14
+
+    def fit(folder, *callbacks, seed=0):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+        model.compile("adam", "mse", steps_per_execution=steps_per_execution, jit_compile=False)
+        backup = keras.callbacks.BackupAndRestore(str(tmp_path / folder), save_freq=100, delete_checkpoint=False)
+        pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1, seed=seed)
+        args = pipeline.fit_args([backup, *callbacks], lambda batch: (batch["input_lengths"][:, None], batch["speed"]))
+        model.fit(**args, epochs=3, verbose=0)
+        return [int(model.optimizer.iterations), *(weights.item() for weights in model.get_weights())]
+
+    assert fit("stopped", Stop())[0] == 14
+    with pytest.raises(ValueError, match=r"latest\.weights\.h5: .*seed was 0, and is 1"):
+        fit("stopped", seed=1)
+    assert fit("stopped") == fit("whole")

@@ -1,6 +1,7 @@
 """The command `tfaudio-data`. Each command is a module with `add_arguments` and `run`."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -25,6 +26,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
         try:
             COMMANDS[args.command].run(args)
+            sys.stdout.flush()
+        except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except KeyboardInterrupt:
+            return 130
         except (CorpusError, ValueError, OSError) as error:
             print(f"error: {error}".replace('pass on_error="skip"', "pass --skip"), file=sys.stderr)
             return 1

@@ -29,8 +29,13 @@ class FollowEpoch(keras.callbacks.Callback):
     def __init__(self) -> None:
         super().__init__()
         self.resume_at, self.start_step = (0, 0), 0
-        # Keras may peek at the data before the first epoch.
-        self._job = _host_variable(np.array([0, 0, tf.distribute.get_strategy().num_replicas_in_sync], np.int64))
+        # Under a strategy, Keras peeks at the data before it tells of the model, and needs equal pieces even then.
+        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync if tf.distribute.has_strategy() else len(devices)
+        self._job = _host_variable(np.array([0, 0, replicas], np.int64))
+
+    def use_one_replica(self) -> None:
+        self._job.scatter_nd_update([[2]], [1])
 
     def jobs(self, validation: bool = False) -> tf.data.Dataset:
         """One element: the job at the time when it is taken. Validation always takes epoch 0, whole."""

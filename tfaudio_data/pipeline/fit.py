@@ -22,9 +22,9 @@ class KerasDataset(tf.data.Dataset):
     A strategy builds on the dataset instead, and so gets it without that prefetch, which it could not take.
     """
 
-    def __init__(self, dataset: tf.data.Dataset, steps: int, device: str | None) -> None:
+    def __init__(self, dataset: tf.data.Dataset, steps: int, device: str | None, follow: FollowEpoch | None) -> None:
         gpus = tf.config.list_logical_devices("GPU")
-        self._dataset, self._steps = dataset, steps
+        self._dataset, self._steps, self._follow = dataset, steps, follow
         self._on_device = prefetched(dataset, device or (gpus[0].name if gpus else None))
         super().__init__(tf.data.experimental.to_variant(dataset))
 
@@ -39,6 +39,8 @@ class KerasDataset(tf.data.Dataset):
         return tf.constant(self._steps, tf.int64)
 
     def __iter__(self) -> Any:
+        if self._follow:
+            self._follow.use_one_replica()
         return iter(self._on_device)
 
 
@@ -69,7 +71,7 @@ def _selecting(pipeline: Pipeline, select: Select | None) -> Step:
 def for_keras(pipeline: Pipeline, jobs: tf.data.Dataset, select: Select | None, device: str | None) -> KerasDataset:
     steps = pipeline.steps_per_epoch
     dataset = pipeline._dataset(jobs, pipeline._order.whole, steps, last=_selecting(pipeline, select))
-    return KerasDataset(dataset, steps, device)
+    return KerasDataset(dataset, steps, device, None)
 
 
 def fit_args(
@@ -97,7 +99,7 @@ def fit_args(
     resumes = any(isinstance(callback, ExactBackup) for callback in callbacks)
     order, length = (pipeline._order.either, None) if resumes else (pipeline._order.whole, steps)
     args = {
-        "x": KerasDataset(pipeline._dataset(jobs, order, length, last=last, service=service), steps, device),
+        "x": KerasDataset(pipeline._dataset(jobs, order, length, last=last, service=service), steps, device, follow),
         "callbacks": [follow, *callbacks],
         "shuffle": False,
     }

@@ -5,8 +5,10 @@ The service loses what a dying worker holds, so the trainer notes the steps that
 """
 
 import socket
+import warnings
 from urllib.parse import urlsplit
 
+import numpy as np
 import tensorflow as tf
 
 from .datasets import Datasets, plain_options
@@ -45,18 +47,20 @@ def served(order: Order, loader: Loader, datasets: Datasets, address: str) -> Fu
         tasks = order.at(tf.data.Dataset.range(start_step, order.plan.steps), epoch, multiple, lambda *both: both)
         work = Function(load, *tasks.element_spec).parallel_map(tasks, tf.data.AUTOTUNE).with_options(plain_options())
         dynamic = tf.data.experimental.service.ShardingPolicy.DYNAMIC
-        arriving = work.apply(tf.data.experimental.service.distribute(dynamic, address, compression=None))
-        arrived = tf.raw_ops.AnonymousMutableHashTable(key_dtype=tf.int64, value_dtype=tf.bool)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "To make it possible to preserve tf.data options")
+            arriving = work.apply(tf.data.experimental.service.distribute(dynamic, address, compression=None))
+        arrived = tf.raw_ops.AnonymousMutableHashTable(key_dtype=tf.int64, value_dtype=tf.int64)
 
         def note(step: tf.Tensor, batch: Batch) -> Batch:
             with tf.control_dependencies(
-                [tf.raw_ops.LookupTableInsertV2(table_handle=arrived, keys=step, values=True)]
+                [tf.raw_ops.LookupTableInsertV2(table_handle=arrived, keys=step, values=step)]
             ):
                 return tf.nest.map_structure(tf.identity, batch)
 
         def make_up(first: tf.Tensor) -> tf.data.Dataset:
             steps = tf.range(first, order.plan.steps)
-            lost = steps[~tf.raw_ops.LookupTableFindV2(table_handle=arrived, keys=steps, default_value=False)]
+            lost = steps[tf.raw_ops.LookupTableFindV2(table_handle=arrived, keys=steps, default_value=np.int64(-1)) < 0]
             return datasets.loaded(order.at(tf.data.Dataset.from_tensor_slices(lost), epoch, multiple))
 
         batches = Function(note, *arriving.element_spec).map(arriving.take(order.plan.steps - start_step))

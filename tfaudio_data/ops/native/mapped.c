@@ -90,11 +90,26 @@ static const char *substrings_kernel(Call *call) {
   return NULL;
 }
 
+static void keep(void *data, size_t size, void *unused) { (void)data, (void)size, (void)unused; }
+
+/* The whole file as floats, without a copy. The tensor does not own its memory, so no op writes into it. */
+static const char *floats_kernel(Call *call) {
+  Bytes bytes;
+  const char *error = column(call, &bytes);
+  if (error) return error;
+  TF_Tensor *tensor = tf.TF_NewTensor(TF_FLOAT, (int64_t[]){bytes.size / 4}, 1, (void *)bytes.data, bytes.size, keep, NULL);
+  if (!(call->tensors[MAX_INPUTS] = tensor)) return NO_MEMORY;
+  tf.TF_SetOutput(call->context, 0, tensor, call->status);
+  return NULL;
+}
+
+COMPUTE(floats_kernel)
 COMPUTE(gather_kernel)
 COMPUTE(substrings_kernel)
 
 __attribute__((constructor)) static void register_ops(void) {
   if (!tf_resolve()) return;
+  tf_register("TfaudioMappedFloats", floats_kernel_compute, LIST("path: string"), LIST("values: float"));
   tf_register("TfaudioGather", gather_kernel_compute, LIST("path: string", "width: int32", "rows: int64"), LIST("values: int64"));
   tf_register("TfaudioSubstrings", substrings_kernel_compute, LIST("path: string", "starts: int64", "ends: int64"),
               LIST("strings: string"));

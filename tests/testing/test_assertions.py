@@ -106,6 +106,14 @@ def test_independent_across_epochs(train, ranks):
         )
 
 
+def test_a_hook_with_a_seed_of_its_own_is_not_independent_across_epochs(corpus):
+    def hook(waveform, sample_rate, rng):
+        return waveform * np.random.default_rng(0).uniform()
+
+    with fails("augmentation repeats"):
+        testing.assert_independent_across_epochs(build(corpus, augment=[hook]))
+
+
 def test_independent_across_ranks(ranks):
     def loaders(speed_seed):
         return [by_hand(lambda e: e, lambda e, rank=rank: speed_seed(e, rank), rank, 2) for rank in range(2)]
@@ -171,7 +179,8 @@ def test_eager_equals_graph():
 
 def test_export_equals_training(train, tmp_path):
     testing.assert_export_equals_training(train)
-    tad.export(tad.LogMel(20, floor=1e-2), tmp_path / "old", format="savedmodel")
+    tad.export(tad.LogMel(20, floor=1e-2), tmp_path / "old", lengths=True, input_rate=48000)
+    testing.assert_export_equals_training(tad.LogMel(20, floor=1e-2), tmp_path / "old")
     with fails("Training and the export differ on waveform 0: .* values differ"):
         testing.assert_export_equals_training(train, tmp_path / "old")
     with fails("Training and the export differ"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from builders import signal, write_manifest, write_spans
+from builders import signal, write_manifest, write_rows, write_spans
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from writing_cases import FORMATS, ODD, assert_holds, read, rows, write
@@ -146,3 +146,21 @@ def test_shards_of_the_first_release_still_open(format):
     for i, utterance in enumerate(read(folder)):
         np.testing.assert_array_equal(utterance.features(), np.arange(6).reshape(3, 2) + i)
         assert (utterance.frame_shift, utterance.fields["age"]) == (pytest.approx(0.01), 40 + i)
+
+
+def test_a_view_is_written_as_it_is(tmp_path):
+    corpus = tad.open_corpus(write(rows(6), tmp_path / "all", shard_size=2))
+    write(corpus.filter(lambda utterance: utterance.speaker == "s1"), tmp_path / "out", "oggzip", "copy")
+    assert_holds(tmp_path / "out", rows(6)[1::2])
+
+
+def test_a_cut_at_another_speed_is_written_at_its_recordings_rate(tmp_path):
+    soundfile.write(tmp_path / "a.wav", 0.5 * np.sin(2 * np.pi * 1000 * np.arange(17600) / 16000), 16000)
+    source = {"type": "file", "channels": [0], "source": str(tmp_path / "a.wav")}
+    recording = {"id": "r", "sources": [source], "sampling_rate": 16000, "num_samples": 16000, "duration": 1.0}
+    recording["transforms"] = [{"name": "Speed", "kwargs": {"factor": 1.1}}]
+    cut = {"id": "c", "start": 0, "duration": 1.0, "channel": 0, "type": "MonoCut", "recording": recording}
+    write(write_rows(tmp_path / "cuts.jsonl", [cut]), tmp_path / "out")
+    (utterance,) = read(tmp_path / "out")
+    assert (utterance.sample_rate, utterance.num_samples) == (16000, 16000)
+    assert np.abs(np.fft.rfft(utterance.samples()[:, 0])).argmax() == 1100

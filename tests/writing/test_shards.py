@@ -128,18 +128,20 @@ def test_a_corpus_is_never_overwritten_unasked(tmp_path, source, format):
     assert list(contents(out)) == ["shard-000000.hdf"]
 
 
+@pytest.mark.filterwarnings("ignore:.*stay beside")
 def test_overwrite_spares_other_files_the_source_and_what_it_cannot_replace(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(tad.CorpusError, match=r"not empty: it holds notes.txt"):
+    (tmp_path / "backup.202401.tar").write_text("mine")
+    with pytest.raises(tad.CorpusError, match=r"not empty: it holds backup.202401.tar"):
         write(rows(), tmp_path)
-    write(rows(), tmp_path, overwrite=True)
+    with pytest.warns(tad.CorpusWarning, match="stay beside the new ones"):
+        shards = write(rows(), tmp_path, overwrite=True)
     before = contents(tmp_path)
     with pytest.raises(tad.CorpusError, match="part of the source"):
-        write(tmp_path, tmp_path, "hdf", overwrite=True)
+        write(shards, tmp_path, "hdf", overwrite=True)
     with pytest.raises(tad.CorpusError, match="no samples"):
         write([(np.zeros(0), 8000)], tmp_path, overwrite=True)
     assert contents(tmp_path) == before
-    assert before["notes.txt"] == b"mine"
+    assert before["backup.202401.tar"] == b"mine"
 
 
 HANGS_IN_THE_THIRD_SHARD = """

@@ -1,6 +1,7 @@
 """Write a corpus as shards. Run it again to go on where it stopped."""
 
 import argparse
+import os
 
 from ..corpus.opening import open_unchecked
 from ..frontends.names import NAMES
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # for --features
     from ..writing.shards import write_shards
 
     options = ("shard_size", "sample_rate", "shuffle", "seed", "features", "part", "overwrite", "allow_commands")

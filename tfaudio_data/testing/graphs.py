@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from ..corpus.opening import PathLike
 from ..exporting.export import export
-from ..exporting.formats import load_export
+from ..exporting.formats import load_export, read_settings, settings_path
 from ..frontends.names import front_end
+from ..ops.resample import resample
 from .sources import assert_same, batches_of, dataset_of, is_stream
 from .synthetic import synthetic_utterances
 
@@ -95,6 +96,11 @@ def assert_serializable(subject: Any, *args: Any, epoch: int = 0) -> None:
     assert_same(batches_of(dataset, epoch), batches_of(restored, epoch), "The restored dataset differs")
 
 
+def _in_training(front: Any, waveform: tf.Tensor) -> Any:
+    """A Pipeline runs a front end's `batch`: the native kernel, where there is one."""
+    return front.batch(waveform[None], [len(waveform)])[0][0] if hasattr(front, "batch") else front(waveform)
+
+
 def assert_export_equals_training(
     training: Any,
     path: PathLike | None = None,
@@ -117,15 +123,15 @@ def assert_export_equals_training(
         if path is None:
             export(training, path := Path(folder, "graph"), format=(format := format or "savedmodel"))
         serve = load_export(path, format)
+        record = read_settings(path) if settings_path(Path(path)).is_file() else {}
+        rate = getattr(front, "sample_rate", None)
+        input_rate = record.get("input_rate") or rate or 16000
         if waveforms is None:
-            made = synthetic_utterances(durations=(0.31, 1.0, 2.47), sample_rate=getattr(front, "sample_rate", 16000))
+            made = synthetic_utterances(durations=(0.31, 1.0, 2.47), sample_rate=input_rate)
             waveforms = [utterance["waveform"] for utterance in made]
         for number, waveform in enumerate(np.asarray(waveform, np.float32) for waveform in waveforms):
-            # `batch` is what a Pipeline runs: the native kernel, where there is one.
-            seen = (
-                front.batch(waveform[None], [len(waveform)])[0][0]
-                if hasattr(front, "batch")
-                else front(tf.constant(waveform))
-            )
-            served = serve(waveform=waveform[None])["features"][0]
+            lengths = {"lengths": [len(waveform)]} if "lengths" in record.get("inputs", ()) else {}
+            outputs = serve(waveform=waveform[None], **lengths)
+            served = outputs.get("features", next(iter(outputs.values())))[0]
+            seen = _in_training(front, resample(waveform, input_rate, rate or input_rate))
             assert_same(seen, served, f"Training and the export differ on waveform {number}", atol=atol)

@@ -60,7 +60,7 @@ def assert_independent_across_epochs(
 
     Args:
         draws: The keys of the batch that hold a random draw for each row; by default "speed", if it varies.
-            "inputs", which a Pipeline with `augment` adds, must only differ for some utterance.
+            "inputs", which a Pipeline with `augment` adds, must only differ for some utterance of equal speed.
     """
     passes = [rows_of(pipeline, number, sub_epochs) for number in range(max(2, num_passes))]
     keys = _keys(draws, passes[0]) + ["inputs"] * (draws is None and bool(getattr(pipeline, "augment", ())))
@@ -76,7 +76,10 @@ def assert_independent_across_epochs(
             if key != "inputs":
                 _assert_by_chance(before, after, failure)
                 _assert_streams_differ(_draws(first, key), _draws(second, key), f"Passes {a} and {b}", key)
-            elif before == after:
+                continue
+            # Another speed would hide it.
+            comparable = [i for i, (x, y) in enumerate(zip(*pair, strict=False)) if x.get("speed") == y.get("speed")]
+            if comparable and all(before[i] == after[i] for i in comparable):
                 raise AssertionError(f"{failure}, so the augmentation repeats.")
 
 

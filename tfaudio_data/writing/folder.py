@@ -7,19 +7,18 @@ stamp in it instead, with a digest of the job and one of its own utterances, by 
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
-from ..errors import CorpusError
+from ..errors import CorpusError, listing, warn
 from ..formats.source import INDEX_SUFFIX
 
 _STAMP = re.compile(rb"tfaudio-data pack ([0-9a-f]{32}) ([0-9a-f]{32})")
 _STAMP_WITHIN = 1 << 16  # bytes of either end
-_SHARD = re.compile(
-    r"shard-(\d+)\.(?:tar|ogg\.zip|hdf|tfrecord|parquet)|[^.]+\.(\d{6,})\.(?:tar|jsonl(?:\.gz)?)(?:\.idx)?"
-)
+_SHARD = re.compile(r"shard-(\d+)\.(?:tar|ogg\.zip|hdf|tfrecord|parquet)")
+_SHAR = re.compile(r"([^.]+)((?:\.\d{6,})?)\.(?:tar|jsonl(?:\.gz)?)(?:\.idx)?")
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{32}\.partial")
 _REMEDY = "Choose another folder, or replace its shards with overwrite=True (--overwrite)."
 _BLANK = ("", "")
@@ -27,6 +26,18 @@ _BLANK = ("", "")
 
 def stamp_text(job: str, content: str) -> str:
     return f"tfaudio-data pack {job} {content}"
+
+
+def _number(name: str, names: Collection[str]) -> int | None:
+    """Of the shard that a file belongs to, in any format that we write; `names` are those of its folder."""
+    if match := _SHARD.fullmatch(name):
+        return int(match[1])
+    if match := _SHAR.fullmatch(name):
+        field, number = match.groups()
+        own = field in ("cuts", "recording", "features") and (number or "recording.tar" in names)
+        if own or (number and f"cuts{number}.jsonl.gz" in names):
+            return int(number[1:] or 0)
+    return None
 
 
 def _read_stamp(path: Path) -> tuple[str, str] | None:
@@ -85,15 +96,14 @@ class Folder:
         self.path, self._names = path, names
         self.found: dict[int, str] = {}  # the digests of the job's shards; "" for a blank one
         self._outdated: list[Path] = []
-        others = []
-        for file in sorted(path.iterdir()) if path.exists() else ():
+        others, present = [], set(os.listdir(path) if path.exists() else ())
+        for file in (path / name for name in sorted(present)):
             partial = _PARTIAL.fullmatch(file.name)
-            if not (match := _SHARD.fullmatch(partial[1] if partial else file.name)):
+            if (number := _number(partial[1] if partial else file.name, present)) is None:
                 others += (
                     [] if file.name.startswith(".") or file.name.endswith((INDEX_SUFFIX, "lost+found")) else [file]
                 )
                 continue
-            number = int(match[1] or match[2])
             if partial or overwrite:
                 # Each part clears its own shards, so that none removes what another has just written.
                 self._outdated += [file] if is_ours(number) else []
@@ -109,6 +119,8 @@ class Folder:
             )
         if used := is_source(self._outdated):
             raise CorpusError(f"{used}: it is part of the source, so it cannot be replaced. Choose another folder.")
+        if others and overwrite:
+            warn(f"{path}: these files are not shards, and stay beside the new ones:{listing(others)}")
 
     def files(self, number: int) -> list[Path]:
         return [self.path / name.format(number) for name in self._names]

@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+import tensorflow as tf
 from builders import clips, encode, signal, write_manifest, write_oggzip, write_rows, write_shar
 from reading import assert_samples, npy, opened, write_hdf, write_tar
 
@@ -84,6 +85,16 @@ def test_an_index_that_is_outdated_or_damaged_is_not_used(tmp_path, cache_folder
     (stored,) = tmp_path.glob(".tfaudio-index/*")
     stored.write_bytes(stored.read_bytes()[:-70])
     assert texts() == ["new"]
+
+
+def test_an_index_beside_a_remote_corpus_saves_its_download(tmp_path, cache_folder, monkeypatch):
+    url = f"ram://{tmp_path.name}/a.zip"
+    with tf.io.gfile.GFile(url, "wb") as file:
+        file.write(write_oggzip(tmp_path / "a.zip", clips("ab")).read_bytes())
+    assert main(["index", url]) == 0
+    shutil.rmtree(cache_folder)
+    monkeypatch.setattr(indexing, "_shards", None)
+    assert_samples(tad.open_corpus(url), [signal(4000), signal(4100, seed=1)])
 
 
 def test_a_place_that_cannot_be_written_is_named(tmp_path, capsys):

@@ -1,14 +1,20 @@
 """WebDataset, and NeMo's tarred sets."""
 
+import contextlib
+import io
 import pickle
 import shutil
+import tarfile
 
 import numpy as np
 import pytest
 from builders import clips, encode, rows_by_id, signal, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
 from reading import assert_samples, causes, npy, opened, peer, write_tar
 
 import tfaudio_data as tad
+from tfaudio_data.formats.tar import open_tar
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 WAVES = [signal(4000 + 100 * i, seed=i) for i in range(3)]
@@ -86,6 +92,26 @@ def test_damage_that_tarfile_takes_for_the_end_is_an_error(tmp_path, damage):
     (tmp_path / "a.tar").write_bytes(damaged)
     with pytest.raises(tad.CorpusError, match=r"a.tar: the tar is cut short or damaged"):
         tad.open_corpus(tmp_path / "a.tar")
+
+
+@given(
+    st.lists(st.tuples(st.text("aé/ =\n", max_size=150), st.binary(max_size=600), st.booleans()), max_size=4),
+    st.sampled_from([tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]),
+)
+def test_a_tar_has_the_members_that_tarfile_wrote(tmp_path, files, dialect):
+    expected = []
+    with tarfile.open(tmp_path / "a.tar", "w", format=dialect, pax_headers={"comment": "x"}, encoding="utf-8") as tar:
+        for i, (name, content, is_link) in enumerate(files):
+            member = tarfile.TarInfo(f"{i}{name}x")
+            if is_link and expected:
+                member.type, (member.linkname, content) = tarfile.LNKTYPE, expected[0]
+            else:
+                member.size = len(content)
+            with contextlib.suppress(ValueError):  # too long for ustar
+                tar.addfile(member, io.BytesIO(content))
+                expected.append((member.name, content))
+    with open_tar(tmp_path / "a.tar") as ours:
+        assert [(member.name, ours.read(member)) for member in ours.members] == expected
 
 
 @pytest.fixture

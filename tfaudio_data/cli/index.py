@@ -8,18 +8,17 @@ from ..corpus.corpus import Corpus
 from ..corpus.indexing import build_index, scan_all
 from ..corpus.opening import found_sources, report
 from ..errors import CorpusError
+from .source import add_source_arguments, source_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a corpus")
-    parser.add_argument("--sample-rate", type=int, help="for formats that store none")
-    parser.add_argument("--data-root", metavar="FOLDER", help="what a manifest's relative paths count from")
+    add_source_arguments(parser, "PATH", "for formats that store none")
     parser.add_argument("--reindex", action="store_true", help="scan again, whatever is cached")
 
 
 def run(args: argparse.Namespace) -> None:
     folders: Counter[str] = Counter()
-    with found_sources(args.paths, sample_rate=args.sample_rate, data_root=args.data_root) as (sources, _):
+    with found_sources(args.paths, **source_options(args)) as (sources, names):
         for source, index in zip(sources, scan_all(sources, args.reindex), strict=True):
             try:
                 folders[remote.with_urls(portable.write(source, index).parent)] += 1
@@ -28,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
                     f"{remote.with_urls(portable.path_of(source))}: the index cannot be written ({error.strerror}). "
                     "Run this where the corpus is writable. Without it, each machine keeps an index in its cache."
                 ) from None
-        corpus = report(Corpus(build_index(sources, rebuild=False)), args.paths)
+        corpus = report(Corpus(build_index(sources, False, names)), args.paths)
     print(f"{len(corpus)} utterances, {corpus.durations.sum() / 3600:.2f} h, {len(corpus.problems)} problems")
     for folder, count in folders.items():
         print(f"Wrote {count} file(s) to {folder}")

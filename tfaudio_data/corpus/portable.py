@@ -4,6 +4,7 @@ There is one file for each source: a line of JSON on what it was made from, then
 so the source's files are known by their sizes and by a digest of their content; of a large archive, by a sample of it.
 """
 
+import errno
 import hashlib
 import json
 import os
@@ -67,6 +68,16 @@ def _times(source: Source) -> str:
     return digest([file.stat().st_mtime_ns for file in source.files])
 
 
+def _upload(path: Path) -> None:
+    import tensorflow as tf
+
+    try:
+        tf.io.gfile.makedirs(remote.with_urls(path.parent))
+        tf.io.gfile.copy(path, remote.with_urls(path), overwrite=True)
+    except tf.errors.OpError as error:
+        raise OSError(errno.EIO, error.message) from None
+
+
 def write(source: Source, index: Index) -> Path:
     path = path_of(source)
     path.parent.mkdir(exist_ok=True)
@@ -86,6 +97,8 @@ def write(source: Source, index: Index) -> Path:
             index.write(file)
         os.utime(partial, ns=(written_ns, written_ns))
         partial.replace(path)
+        if remote.is_mirrored(path):
+            _upload(path)
     finally:
         partial.unlink(missing_ok=True)
     return path
@@ -120,7 +133,7 @@ def _relocated(stored: Index, source: Source, old: str, new: str) -> Index | Non
     if [(known or [-1])[0] for known in watched.values()] != [(known or [-1])[0] for known in stored.watched.values()]:
         return None  # a file that was bad may have been repaired
     for *_, entry in stored.deferred:
-        entry["path"] = move(os.path.join(entry["path"], "") if entry["command"] else entry["path"])
+        entry["path"] = move(entry["path"])
     problems = [Problem(name, place.replace(old, new), cause) for name, place, cause in stored.problems]
     notes = [note.replace(old, new) for note in stored.notes]
     return Index(arrays | pack_strings("format", [source.format.encode()] * len(ends)), problems, notes, watched,
@@ -142,6 +155,8 @@ def read(source: Source) -> Index | None:
         if (edited and _folder(source) == header["folder"]) or _identity(source) != header["identity"]:
             return None
         stored = Index.read(path, mapped=False, skip_bytes=skip_bytes)
+        if any(entry["command"] for *_, entry in stored.deferred):
+            return None  # commands are taken only from the files in which their user can read them
         needs_rate = stored.problems or (stored["codec"] >= Codec.PCM_INT16).any()
         if needs_rate and header["sample_rate"] != source.options.sample_rate:
             return None

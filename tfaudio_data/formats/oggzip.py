@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from .. import storage
 from ..errors import CorpusError
 from .arrays import NPY_HEADER_BYTES, npy_features
 from .source import Entry, Features, Source, suffix_of
@@ -67,8 +68,10 @@ def _listings(members: dict[str, zipfile.ZipInfo]) -> list[str]:
 
 
 def _has_listing(path: Path) -> bool:
+    from ..corpus.remote import with_urls
+
     try:
-        with zipfile.ZipFile(path) as archive:
+        with storage.opened(with_urls(path)) as file, zipfile.ZipFile(file) as archive:
             return bool(_listings(_members(archive)))
     except (zipfile.BadZipFile, OSError):
         return False

@@ -50,7 +50,7 @@ def _write_tflite(function: Any, path: Path) -> None:
         try:
             converted = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
         except Exception as error:  # the converter's class is private, and its message holds the whole graph
-            causes = dict.fromkeys(re.findall(r"error: ('[\w.]+' op .{0,160})", str(error)))
+            causes = dict.fromkeys(re.findall(r": ('[\w.]+' op .{0,160})", str(error)))
             raise RuntimeError(f"{'; '.join(causes) or str(error)[:600]}. {_TFLITE_ADVICE}") from error
     path.write_bytes(converted)
 

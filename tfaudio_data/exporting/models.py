@@ -60,7 +60,9 @@ class Model:
         def fill(placeholder: Any) -> tf.Tensor:
             if _holds_lengths(placeholder):
                 return tf.cast(tf.reshape(lengths, [-1, *placeholder.shape[1:]]), placeholder.dtype)
-            return tf.cast(tf.ensure_shape(signal, placeholder.shape), placeholder.dtype)
+            # TFLite lacks `ensure_shape`. This fails on other sizes as well.
+            sizes = [size or tf.shape(signal)[axis] for axis, size in enumerate(placeholder.shape)]
+            return tf.cast(tf.reshape(signal, sizes) if placeholder.shape[1] else signal, placeholder.dtype)
 
         outputs = self._model(keras.tree.map_structure(fill, self._inputs), training=False)
         if isinstance(outputs, Mapping) and all(map(tf.is_tensor, outputs.values())):

@@ -159,6 +159,7 @@ def test_a_python_augmentation_is_refused_by_name(tmp_path):
         (["logmel", ".", "--format", "tflite"], "is a folder, but tflite is one file"),
         (["logmel", "out", "--input-rate", "44101"], "cannot resample from 44101 Hz"),
         (["logmel", "out.tflite", "--set", "window_seconds=1"], "too large for TFLite"),
+        (["logmel", "ram://out"], "must be local"),
         (["absent.json", "out"], "absent.json"),
         (["absent.keras", "out"], "absent.keras"),
     ],

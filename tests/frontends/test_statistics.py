@@ -38,6 +38,7 @@ def test_the_command_s_statistics_standardise_the_corpus(tmp_path, capsys):
     np.testing.assert_allclose([stored["mean"], stored["std"]], [frames.mean(0), frames.std(0)], rtol=1e-9)
 
     normalised = tad.KaldiFbank(23, snip_edges=False, normalize=out)
+    assert tad.front_end(out).get_config() == normalised.get_config()
     out.unlink()  # the config holds the numbers, not the path
     frames = all_frames(tad.front_end(normalised.get_config()), range(5))
     np.testing.assert_allclose([frames.mean(0), frames.std(0) - 1], 0, atol=1e-5)

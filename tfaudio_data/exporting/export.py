@@ -132,6 +132,8 @@ def export(
     Raises:
         ExportError: If the graph cannot be converted or does not agree. What was at `path` is then untouched.
     """
+    if "://" in os.fspath(path):
+        raise ValueError(f"path must be local, but is {path!r}. Export to a folder here, and copy that.")
     path = Path(path)
     format = format_of(path, format)
     input_rate = None if input_rate is None else arguments.integer("input_rate", input_rate, 1, MAX_RATE)

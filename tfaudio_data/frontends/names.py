@@ -41,12 +41,14 @@ def front_end(name: "str | os.PathLike[str] | Mapping[str, Any] | FrontEnd", **o
     """A ready front end, such as `front_end("whisper", num_bins=128)`.
 
     Args:
-        name: One of `NAMES`; a front end or its `get_config()`; or a `.json` file, which holds such a config
-            or is the record of an export.
+        name: One of `NAMES`; a front end or its `get_config()`; or a `.json` file, which holds such a config,
+            the record of an export, or statistics. These give the front end that made them, normalised.
         options: Arguments of the front end's class. They replace those that come with `name`.
     """
     if isinstance(name, str | os.PathLike) and os.fspath(name).lower().endswith(".json"):
         stored = read_object(name)
+        if "mean" in stored:
+            options = {"normalize": stored} | options
         try:
             return _build(**(stored.get("front_end") or stored) | options)
         except (ValueError, TypeError) as error:

@@ -31,7 +31,8 @@ else:
     if settings["format"] == "tflite":
         run = tf.lite.Interpreter(str(args.graph)).get_signature_runner("serving_default")
     else:
-        run = tf.saved_model.load(args.graph).signatures["serving_default"]
+        model = tf.saved_model.load(args.graph)  # which owns the weights
+        run = model.signatures["serving_default"]
 
 for path in args.audio:
     samples, rate = soundfile.read(path, dtype="float32", always_2d=True)

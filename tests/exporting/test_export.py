@@ -181,7 +181,9 @@ def test_a_missing_converter_is_named_with_its_extra(tmp_path, monkeypatch):
 def ctc_model(signal_shape, front):
     given = {"inputs": keras.Input(signal_shape), "input_lengths": keras.Input((), dtype="int32")}
     features, frames = front(*given.values())
-    hidden = keras.layers.Dropout(0.5)(keras.layers.Conv1D(8, 3, strides=2, padding="same")(features))
+    hidden = keras.layers.Dropout(0.5)(
+        keras.layers.Conv1D(8, 3, strides=2, padding="same", activation="gelu")(features)
+    )
     return keras.Model(given, tad.CTCOutput()(keras.layers.BatchNormalization()(hidden), (frames + 1) // 2))
 
 
@@ -240,6 +242,7 @@ def test_models_that_would_not_serve_as_they_train_are_refused(tmp_path):
         ("mfcc", {"model": of((None, 80), keras.layers.Dense(2))}, r"gives \[batch, frames, 13\]"),
         (of((None,), tad.FrontEndLayer()), {"lengths": True}, "has none"),
         (of((None,), keras.layers.ReLU()), {"input_rate": 8000}, "the model's own rate"),
+        (of((None,), keras.layers.ReLU(dtype="mixed_float16")), {"format": "onnx"}, "half precision"),
         (np.abs, {}, "is Python code"),
     ]:
         with pytest.raises(ValueError, match=message):

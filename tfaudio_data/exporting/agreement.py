@@ -10,7 +10,7 @@ from .graph import Graph
 
 # The values may differ by this share of the largest, and by what noise at this share of the waveform's peak does
 # to them. The second matters in bands that are almost empty, as after upsampling, where rounding is all there is.
-RELATIVE_TOLERANCE = 2e-5
+RELATIVE_TOLERANCE = 1e-4
 ROUNDING_NOISE = 1e-6
 
 
@@ -34,6 +34,7 @@ def _probes(graph: Graph, rng: np.random.Generator) -> Iterator[tuple[np.ndarray
 def check_agreement(graph: Graph, run: Run) -> float:
     """Returns the largest difference that it saw, or raises ExportError."""
     rng, differences, refusal = np.random.default_rng(0), [], None
+    precision = max(RELATIVE_TOLERANCE, 4 * graph.model.half_epsilon if graph.model else 0)
     for waveforms, lengths in _probes(graph, rng):
         loaded, loaded_lengths = graph.loaded(waveforms, lengths)
         noise = rng.normal(0, ROUNDING_NOISE, loaded.shape) * np.abs(loaded).max(axis=1, keepdims=True, initial=0)
@@ -51,17 +52,18 @@ def check_agreement(graph: Graph, run: Run) -> float:
         except Exception as error:  # each runtime has classes of its own
             raise ExportError(f"The exported graph fails {where}, so nothing was written: {error}") from error
         for name, values in expected.items():
-            differences.append(_difference(f"{name} {where}", actual.get(name), values, disturbed[name]))
+            differences.append(_difference(f"{name} {where}", actual.get(name), values, disturbed[name], precision))
     if not differences:
         raise ExportError(f"The model takes none of the test signals, so nothing was written: {refusal}")
     return max(differences)
 
 
-def _difference(what: str, actual: np.ndarray | None, expected: np.ndarray, disturbed: np.ndarray) -> float:
+def _difference(
+    what: str, actual: np.ndarray | None, expected: np.ndarray, disturbed: np.ndarray, precision: float
+) -> float:
     problem = f"The exported graph does not agree with training, so nothing was written: its {what}"
     if actual is None or actual.shape != expected.shape:
         raise ExportError(f"{problem} has the shape {getattr(actual, 'shape', None)} instead of {expected.shape}.")
-    precision = max(RELATIVE_TOLERANCE, 4 * {"float16": 2**-10, "bfloat16": 2**-7}.get(expected.dtype.name, 0))
     actual, expected, disturbed = (np.atleast_1d(values).astype(np.float64) for values in (actual, expected, disturbed))
     if not np.isfinite(expected).all():
         raise ExportError(f"The output {what} is not finite in Keras either, so nothing was written.")

@@ -138,13 +138,18 @@ def export(
     format = format_of(path, format)
     input_rate = None if input_rate is None else arguments.integer("input_rate", input_rate, 1, MAX_RATE)
     graph = _graph(source, model, input_rate, bool(arguments.choice("lengths", lengths, (False, True))))
+    if graph.model and graph.model.half_epsilon and not FORMATS[format].has_all_ops:
+        raise ValueError(
+            f"{graph.model.name} computes in half precision, which does not convert to {format}. Build it again under "
+            "the policy float32, and give it the weights with set_weights."
+        )
     check_installed(format)
     _check_target(path, format)
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path if path.is_dir() else path.parent) as folder:
         draft = Path(folder, "draft")
-        with nullcontext() if FORMATS[format].has_fft else without_fft():
+        with nullcontext() if FORMATS[format].has_all_ops else without_fft():
             function = graph.function()
             concrete = function.get_concrete_function()
             _check_ops(concrete)

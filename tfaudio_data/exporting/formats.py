@@ -63,10 +63,22 @@ def _open_tflite(path: Path) -> Run:
         return tf.lite.Interpreter(model_content=path.read_bytes()).get_signature_runner("serving_default")
 
 
+def _erfc_as_erf(graph: Any, node: Any, name: str, _: Any) -> Any:
+    """GELU holds this op, which tf2onnx lacks."""
+    one = graph.make_const(f"{name}/one", np.ones((), np.float32))
+    graph.replace_inputs(node, [one.output[0], graph.make_node("Erf", node.input).output[0]])
+    node.type = "Sub"
+    return node
+
+
 def _write_onnx(function: Any, path: Path) -> None:
     import tf2onnx
 
-    model, _ = tf2onnx.convert.from_function(function, function.input_signature, opset=OPSET)
+    handlers = {"Erfc": (_erfc_as_erf, [])}
+    model, _ = tf2onnx.convert.from_function(
+        function, function.input_signature, opset=OPSET, custom_op_handlers=handlers
+    )
+    model.graph.output.sort(key=lambda output: output.name not in ("features", "logits"))
     path.write_bytes(model.SerializeToString())
 
 
@@ -82,12 +94,12 @@ class Format(NamedTuple):
     write: Callable[[Any, Path], None]
     open: Callable[[Path], Run]
     is_folder: bool = False
-    has_fft: bool = False
+    has_all_ops: bool = False  # TensorFlow's FFT, and half precision
     packages: tuple[str, ...] = ()
 
 
 FORMATS = {
-    "savedmodel": Format(_write_savedmodel, _open_savedmodel, is_folder=True, has_fft=True),
+    "savedmodel": Format(_write_savedmodel, _open_savedmodel, is_folder=True, has_all_ops=True),
     "tflite": Format(_write_tflite, _open_tflite),
     "onnx": Format(_write_onnx, _open_onnx, packages=("tf2onnx", "onnxruntime")),
 }

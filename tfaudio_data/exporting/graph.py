@@ -17,9 +17,11 @@ Outputs = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Graph:
-    """Attributes:
-    front_end: The one ahead of the model. A model may hold its own instead.
-    sample_rate: What the front end or the model takes. It is unknown for a bare model of waveforms.
+    """The graph, and what training computes in its place.
+
+    Attributes:
+        front_end: The one ahead of the model. A model may hold its own instead.
+        sample_rate: What the front end or the model takes. It is unknown for a bare model of waveforms.
     """
 
     front_end: FrontEnd | None

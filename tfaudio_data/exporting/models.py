@@ -9,6 +9,8 @@ import tensorflow as tf
 from ..frontends.base import FrontEnd
 from ..frontends.layer import FrontEndLayer
 
+_HALF_EPSILONS = {"float16": 2**-10, "bfloat16": 2**-7}
+
 
 def _placeholders(shapes: Any) -> Any:
     """For a model without `keras.Input`s, from the shapes that it was first called with."""
@@ -29,6 +31,7 @@ class Model:
     Attributes:
         shape: Of the waveforms or features, with None where any size will do.
         front_end: That of its `FrontEndLayer`, if it has one.
+        half_epsilon: The rounding step of its layers in half precision; 0 if it has none.
     """
 
     def __init__(self, model: Any) -> None:
@@ -49,8 +52,10 @@ class Model:
             )
         self._model, self.name, self.shape = model, model.name, tuple(signals[0].shape)
         self.takes_lengths = len(placeholders) == 2
-        layers = (layer for layer in model._flatten_layers() if isinstance(layer, FrontEndLayer))
-        self.front_end: FrontEnd | None = next((layer.front_end for layer in layers), None)
+        layers = model._flatten_layers()
+        front_ends = (layer.front_end for layer in layers if isinstance(layer, FrontEndLayer))
+        self.front_end: FrontEnd | None = next(front_ends, None)
+        self.half_epsilon = max(_HALF_EPSILONS.get(layer.compute_dtype, 0) for layer in layers)
 
     def __call__(self, signal: tf.Tensor, lengths: tf.Tensor | None) -> dict[str, tf.Tensor]:
         """A lone output is `logits`, a dict keeps its names, and a list gives `logits`, `output_1` and so on."""

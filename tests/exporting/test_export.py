@@ -8,6 +8,7 @@ import tensorflow as tf
 from builders import ROOT, missing, python, signal, write_manifest
 
 import tfaudio_data as tad
+from tfaudio_data import testing
 from tfaudio_data.cli import main
 from tfaudio_data.exporting import formats
 from tfaudio_data.frontends.names import NAMES
@@ -136,8 +137,7 @@ def test_a_pipeline_gives_its_front_end_and_rate_and_a_second_export_replaces_th
         tad.Pipeline(corpus, sample_rate=8000, speeds=(0.9, 1.1), features=front_end), tmp_path / "graph"
     )
     assert (record["input_rate"], record["front_end"]) == (8000, front_end.get_config())
-    features = tad.load_export(tmp_path / "graph")(waveform=signal(900).T)["features"]
-    np.testing.assert_allclose(features[0], front_end(signal(900)[:, 0]), atol=1e-4)
+    testing.assert_export_equals_training(front_end, tmp_path / "graph")
 
 
 def test_a_python_augmentation_is_refused_by_name(tmp_path):

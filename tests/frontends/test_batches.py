@@ -25,7 +25,7 @@ def loud_and_quiet():
 
 
 @each_front_end
-def test_a_row_is_the_same_alone_and_in_a_batch_and_is_padded_with_zeros(simd, config):
+def test_a_row_is_the_same_alone_and_in_a_batch_and_is_padded_with_zeros(kernels, config):
     front_end, waveforms = tad.front_end(config), loud_and_quiet()
     features, frames = (each.numpy() for each in front_end.batch(waveforms, LENGTHS))
     assert np.isfinite(features).all()

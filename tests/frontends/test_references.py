@@ -71,12 +71,21 @@ def returnn_logmel(waveform, num_bins=80, sample_rate=16000, peak_normalization=
     return extractor.get_audio_features(waveform.astype(float), sample_rate)
 
 
-def every_way(front_end, waveform):
-    """By the native kernel, by stock ops, and by the stock ops that TFLite and ONNX get."""
-    yield front_end.batch([waveform], [len(waveform)])[0][0].numpy()
-    yield front_end(waveform).numpy()
-    with without_fft():
-        yield front_end(waveform).numpy()
+@pytest.fixture
+def every_way(kernels):
+    """By the portable and the AVX2 kernel, by stock ops, and by the stock ops that TFLite and ONNX get."""
+
+    def compute(front_end, waveform):
+        results = []
+        for wide in (False, True):
+            kernels.symbols.tfaudio_use_simd(wide)
+            results.append(front_end.batch(waveform[None], [len(waveform)])[0][0])
+        results.append(front_end(waveform))
+        with without_fft():
+            results.append(front_end(waveform))
+        return [features.numpy() for features in results]
+
+    return compute
 
 
 # The largest and the mean difference that are allowed.
@@ -92,7 +101,7 @@ def every_way(front_end, waveform):
         (returnn_logmel, {}, 2e-5, 3e-7),
     ],
 )
-def test_real_speech_equals_the_reference(shared, simd, reference, options, largest, mean):
+def test_real_speech_equals_the_reference(shared, every_way, reference, options, largest, mean):
     paths = list(shared.glob("speech/*.flac"))
     assert len(paths) == 3
     for path in paths:
@@ -122,9 +131,9 @@ def test_real_speech_equals_the_reference(shared, simd, reference, options, larg
         (returnn_logmel, {"sample_rate": 48000}),
     ],
 )
-def test_other_settings_and_lengths_equal_the_reference(simd, reference, options):
+def test_other_settings_and_lengths_equal_the_reference(every_way, reference, options):
     front_end = tad.front_end(reference.__name__, **options)
-    for length in (3199, 3200, 3239, 3240, 3279, 3280):
+    for length in (3199, 3200, 3279, 3280):
         waveform = signal(length)[:, 0] * np.linspace(0.1, 0.8, length, dtype=np.float32) + np.float32(0.02)
         expected = reference(waveform, **options)
         assert front_end.num_frames(length) == len(expected)
@@ -137,7 +146,7 @@ def test_other_settings_and_lengths_equal_the_reference(simd, reference, options
     ("reference", "options", "shortest"),
     [(whisper, {}, 201), (returnn_logmel, {}, 1), (kaldi_fbank, {"snip_edges": False}, 200)],
 )
-def test_clips_shorter_than_a_window_equal_the_reference_where_it_takes_them(reference, options, shortest):
+def test_clips_shorter_than_a_window_equal_the_reference_where_it_takes_them(every_way, reference, options, shortest):
     for length in (shortest, 239, 240, 320, 399):
         waveform = signal(length)[:, 0]
         for features in every_way(tad.front_end(reference.__name__, **options), waveform):

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lengths", action="store_true", help="take padded batches with their lengths")
     parser.add_argument("--model", metavar="FILE", help="a .keras model that takes the features; gives its logits")
     parser.add_argument("--normalize", metavar="HOW", help='"utterance", or a file from `tfaudio-data stats`')
+    parser.add_argument("--sample-rate", type=int, help="the rate that the features are made at (default: 16000)")
     add_front_end_arguments(parser)
 
 

@@ -21,8 +21,8 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def add_front_end_arguments(parser: argparse.ArgumentParser) -> None:
+    """The command adds --sample-rate itself."""
     parser.add_argument("--num-bins", type=int, help="default: 80, and 13 for mfcc")
-    parser.add_argument("--sample-rate", type=int, help="the rate that the features are made at (default: 16000)")
     parser.add_argument(
         "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="another of its settings"
     )

@@ -9,10 +9,11 @@ from ..errors import CorpusError
 from ..frontends.names import NAMES
 from ..frontends.statistics import Statistics
 from .front_end_options import add_front_end_arguments, chosen_front_end
+from .source import add_source_arguments, source_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="a corpus")
+    add_source_arguments(parser, "PATH", "of the features (default: 16000), and of a corpus that stores no rate")
     parser.add_argument("-o", "--out", required=True, metavar="FILE", help="the JSON file to write")
     names = ", ".join(NAMES)
     parser.add_argument("--features", default="logmel", metavar="NAME", help=f"{names}, or a .json definition")
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if Path(args.out).is_dir():
         raise ValueError(f"{args.out} is a folder. Name the file to write, such as {args.out}/stats.json.")
-    corpus = open_corpus(args.paths)
+    corpus = open_corpus(args.paths, **source_options(args))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import tensorflow as tf
 

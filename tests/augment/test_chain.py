@@ -8,6 +8,7 @@ import tensorflow as tf
 from builders import batches, encode, python, rows_by_id, same_batches, signal, write_manifest, write_rows, write_spans
 
 import tfaudio_data as tad
+from tfaudio_data import testing
 from tfaudio_data.augment.chain import Chain
 
 LENGTHS = [300, *range(2000, 9000, 450)]
@@ -70,6 +71,12 @@ def test_an_utterance_is_augmented_alike_in_any_batch_rank_thread_or_step(corpus
     graph = tf.compat.v1.GraphDef.FromString(first.epoch(0)._as_serialized_graph().numpy())
     assert not any("PyFunc" in node.op for function in graph.library.function for node in function.node_def)
     assert graph.ByteSize() < 1 << 20
+
+
+def test_noise_that_is_held_is_not_in_the_graph(corpus, folder_of, kernels):
+    pipeline = tad.Pipeline(corpus, augment=[tad.Noise(folder_of("noise", signal(1 << 18)))], num_buckets=1)
+    testing.assert_serializable(pipeline)
+    assert len(pipeline.epoch(0)._as_serialized_graph().numpy()) < 1 << 19
 
 
 def test_the_load_op_and_the_stock_ops_agree_without_the_native_library(corpus, sounds, tmp_path, kernels):

@@ -1,5 +1,6 @@
 """A second corpus, of noise or of impulse responses, at the pipeline's sample rate."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,33 @@ from ..corpus.corpus import Corpus
 from ..corpus.index import Index
 from ..corpus.opening import open_corpus
 from ..errors import REMEDY
-from ..ops.library import fail, traced
+from ..ops.library import fail, native, traced
 from ..ops.load import Request, load_by_rows, load_natively
 from ..ops.record import Record
 from ..ops.resample import FILTER
 from ..ops.row_decoders import decode_with_soundfile
 from ..pipeline import selection
-from ..pipeline.mapped import content_digest
+from ..pipeline.mapped import content_digest, mapped
 from ..pipeline.staging import Staging
 from ..pipeline.table import Column, Table, on_host
 from ..plan.lengths import SPEED_UNIT, resampled_length
 from .base import Augmentation, Context, below
 
-MEMORY_BYTES = 128 << 20
+MEMORY_BYTES = 256 << 20
 CHUNK_SAMPLES = 1 << 22  # decoded at a time, padding included
 
 
 def _identities(index: Index) -> np.ndarray:
     """[2, clips]: each clip's position, and its shard's fingerprint. They do not depend on paths or on their order."""
     return np.stack([index["position"], np.repeat(index["fingerprint"].view(np.int64), index["shard_size"])])
+
+
+def _held(samples: np.ndarray) -> Callable[[], tf.Tensor]:
+    """Where it can, as a mapped file: a graph then holds only its name, and processes share its memory."""
+    if (library := native()) and (path := mapped(samples, np.float32)):
+        return lambda: tf.ensure_shape(library.ops.tfaudio_mapped_floats(path), [None])
+    tensor = on_host(samples)
+    return lambda: tensor
 
 
 class Sounds:
@@ -47,11 +56,11 @@ class Sounds:
         rates = index["sample_rate"].astype(np.int64)
         lengths = np.maximum(resampled_length(index["num_samples"].astype(np.int64), context.sample_rate, rates), 1)
         self._lengths, self._common_rates = Column(lengths), Column(np.gcd(rates, context.sample_rate))
-        self._samples = None
+        self._samples: Callable[[], tf.Tensor] | None = None
         if 4 * int(lengths.sum()) <= memory_bytes:
             self._starts = Column(np.cumsum(lengths) - lengths)
             with tf.init_scope(), tf.device("/CPU:0"):
-                self._samples = on_host(self._decode_all(lengths))
+                self._samples = _held(self._decode_all(lengths))
         self.uses_python = self._samples is None and self._staging.uses_python
 
     def _load(self, clips: tf.Tensor, **changes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -98,7 +107,7 @@ class Sounds:
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """A vector of samples, and where in it each wanted excerpt starts. A clip that fails is silent."""
         if self._samples is not None:
-            return self._samples, self._starts(clips) + offsets
+            return self._samples(), self._starts(clips) + offsets
         rates, sizes, starts = (self._table.columns[name](clips) for name in ("sample_rate", "num_samples", "start"))
         # The span starts where samples of both rates coincide, and takes in all that the filter reaches.
         common = self._common_rates(clips)

@@ -33,7 +33,7 @@ def write(shard: Shard, utterances: Iterable[Packed]) -> None:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
     except ImportError:
-        raise ValueError("Writing Parquet needs pyarrow, which the extra [all] installs.") from None
+        raise ValueError("Writing Parquet needs pyarrow, which the extra [parquet] installs.") from None
 
     columns = {
         "id": pa.string(),

@@ -33,10 +33,11 @@ def cuts(lhotse, manifests):
     return lhotse.CutSet.from_manifests(*manifests).trim_to_supervisions(keep_overlapping=False).to_eager()
 
 
-def test_cuts_are_the_spans_and_channels_that_lhotse_loads(lhotse, manifests, cuts, tmp_path):
+@pytest.mark.parametrize("name", ["cuts.jsonl.gz", "dev.json"])
+def test_cuts_are_the_spans_and_channels_that_lhotse_loads(lhotse, manifests, cuts, tmp_path, name):
     whole = lhotse.CutSet.from_manifests(*manifests)
-    (both := (cuts + whole).to_eager()).to_file(tmp_path / "cuts.jsonl.gz")
-    corpus = tad.open_corpus(tmp_path / "cuts.jsonl.gz")
+    (both := (cuts + whole).to_eager()).to_file(tmp_path / name)
+    corpus = tad.open_corpus(tmp_path / name)
     assert corpus.ids == list(both.ids)
     assert corpus.texts == ["text 0", "text 1", "text 2", "text 0 text 1 text 2"]
     assert (corpus.speakers, corpus.field("age")) == (["s0", "s1", "s2", None], [0, 1, 2, None])

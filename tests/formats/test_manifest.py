@@ -93,3 +93,12 @@ def test_a_path_counts_from_the_working_directory_if_not_from_the_manifest(tmp_p
             (folder / name).write_bytes(encode(signal(length)))
         monkeypatch.chdir(folder)
         assert tad.open_corpus(manifest).num_samples.tolist() == [16001, length]
+
+
+def test_paths_from_other_systems_are_found_and_a_wrong_root_is_named(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "u0.wav").rename(tmp_path / "sub/e\u0301.wav")
+    rows = [{"audio_filepath": path, "id": path} for path in ("sub\\\u00e9.wav", f"{tmp_path}/sub/\u00e9.wav")]
+    assert tad.open_corpus(write_rows(tmp_path / "m.json", rows)).num_samples.tolist() == [16001] * 2
+    with pytest.raises(tad.CorpusError, match="pass data_root="):
+        tad.open_corpus(write_rows(tmp_path / "sub/m.json", [{"audio_filepath": "u1.wav"}]))

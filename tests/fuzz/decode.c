@@ -35,6 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   buffer_free(&audio.samples);
   if (options & ZIPPED) zip_member_open(&audio, &bytes, (int64_t)number << (options >> 4), 0, &inflated);
   int64_t start = options & SPAN ? number : 0, count = options & SPAN ? 1 + (options >> 4) * 300 : -1;
+  audio.is_unchained = number & 1;
   if (!audio_decode(&audio, bytes.data, bytes.size, start, count)) {
     if (audio.frames < 1 || (count > 0 && audio.frames != count)) abort();
     if (audio_check_finite(&audio, audio.samples.data, audio.frames * audio.channels)) abort();

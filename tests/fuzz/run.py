@@ -18,9 +18,12 @@ kinds = [*CODECS, ("WAV", "PCM_24"), ("WAV", "DOUBLE"), ("WAVEX", "PCM_U8"), ("R
 files = [encode(signal(1500, channels), codec=kind) for kind in kinds for channels in (1, 2)]
 files += [encode(signal(50_000), 8000, codec) for codec in ("flac", "ogg", "opus")]
 files += [encode(signal(900), codec=codec) * 2 for codec in ("ogg", "mp3")]
+files += [encode(signal(900), codec=(container, "PCM_16")) for container in ("AIFF", "NIST")]
+mp3 = encode(signal(9000), codec="mp3")
+files.append(mp3[mp3.index(mp3[:2], len(mp3) // 2) :])  # a piece, whose first frames lack their data
 for depth, channels in ((8, 3), (16, 1), (16, 2), (24, 2), (32, 2)):
     files.append(write_flac((signal(900, channels).astype(float) * 2 ** (depth - 1)).astype(np.int64), depth))
-inputs = [head + data for data in files for head in (b"\0\0\0", b"\x16\x00\x02", b"\x14\x00\xa0")]
+inputs = [head + data for data in files for head in (b"\0\0\0", b"\x16\x00\x02", b"\x14\x00\xa0", b"\x14\x01\xa0")]
 inputs.append(b"\x08" + len(files[0]).to_bytes(2, "little") + zlib.compress(files[0])[2:-4])
 (folder / "inputs").mkdir(exist_ok=True)
 for number, data in enumerate(inputs):

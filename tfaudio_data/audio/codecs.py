@@ -40,7 +40,7 @@ class Codec(IntEnum):
         return self.name.partition("_")[0].removesuffix("16").lower()
 
 
-RAW_TYPES = {
+RAW_TYPES: dict[Codec, np.dtype] = {
     Codec.PCM_INT16: np.dtype("<i2"),
     Codec.PCM_INT32: np.dtype("<i4"),
     Codec.PCM_FLOAT32: np.dtype("<f4"),

@@ -39,6 +39,9 @@ def decode(data: memoryview, start: int = 0, count: int = -1, is_unchained: bool
     try:
         if codecs.audio_decode(ctypes.byref(audio), address, *map(ctypes.c_int64, (len(data), start, count))):
             raise AudioError(audio.error.decode())
-        return np.ctypeslib.as_array(audio.samples, (audio.frames, audio.channels)).copy(), audio.rate
+        # np.ctypeslib.as_array would make a type for each shape, which ctypes keeps for ever.
+        samples = np.empty((audio.frames, audio.channels), np.float32)
+        ctypes.memmove(samples.ctypes.data, audio.samples, samples.nbytes)
+        return samples, audio.rate
     finally:
         codecs.audio_free(ctypes.byref(audio))

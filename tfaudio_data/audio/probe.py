@@ -75,8 +75,13 @@ def _by_header(data: memoryview) -> Probe | None:
 
 def probe(data: memoryview) -> Probe:
     found = _by_header(data)
-    if found is None or found.num_samples > MAX_SAMPLES_PER_BYTE * len(data):
-        found = _by_decoding(data, found.codec if found else Codec.FLAC)
+    if found is None:
+        found = _by_decoding(data, Codec.FLAC)
+    elif found.num_samples > MAX_SAMPLES_PER_BYTE * len(data):
+        try:
+            decode(data, found.num_samples - 1, 1)
+        except AudioError:
+            found = _by_decoding(data, found.codec)
     check_format(found.sample_rate, found.channels)
     if not found.num_samples:
         raise AudioError("holds no samples")

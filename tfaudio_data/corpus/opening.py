@@ -1,5 +1,6 @@
 """From the user's paths and patterns to a Corpus."""
 
+import errno
 import glob
 import os
 import re
@@ -60,7 +61,7 @@ def _patterns(paths: Paths) -> list[str]:
         raise TypeError(f"paths must be a path, a pattern or a list of them, but is {paths!r}.")
     if not listed:
         raise CorpusError("The corpus is empty: the list of paths has no entries.")
-    return list(map(os.fspath, listed))
+    return [os.fspath(pattern) for pattern in listed]
 
 
 def _paths(patterns: list[str]) -> list[Path]:
@@ -154,6 +155,8 @@ def report(corpus: Corpus, paths: Paths) -> Corpus:
     index = corpus._index
     if not len(index):
         cause = f"none of its entries can be read:{listing(index.problems)}" if index.problems else "it lists nothing."
+        if index.problems and all(os.strerror(errno.ENOENT) in problem.cause for problem in index.problems):
+            cause += "\nIf the audio is elsewhere, pass data_root= to open_corpus, or --data-root."
         raise CorpusError(f"{_patterns(paths)[0]}: the corpus is empty: {cause}")
     if index.notes:
         warn(f"The corpus differs from its metadata:{listing(index.notes)}")

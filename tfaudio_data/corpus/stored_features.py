@@ -103,12 +103,8 @@ def _use_copies(index: Index, features: Index, usable: np.ndarray) -> dict[int, 
     arrays, ends = features.arrays, index.ends("shard_size").tolist()
     shards = [np.arange(start, end) for start, end in zip([0, *ends], ends, strict=False)]
     has_recipes = [bool(index["features_recipe_sizes"][rows][usable[rows]].any()) for rows in shards]
-    offsets, sizes, columns, causes = (
-        index["features_offset"].copy(),
-        4 * arrays["num_samples"].astype(np.int64),
-        [],
-        {},
-    )
+    offsets, sizes, columns = index["features_offset"].copy(), 4 * arrays["num_samples"].astype(np.int64), []
+    causes: dict[int, str] = {}
     pieces = list(index.raw_strings("features_pieces"))
     with ThreadPoolExecutor(loky.cpu_count()) as workers:
         wanted = [rows[usable[rows]] for rows, has in zip(shards, has_recipes, strict=True) if has]

@@ -81,7 +81,7 @@ def mask_by_field(index: Index, field: str, wanted: Any) -> np.ndarray:
 def _shares(parts: Any) -> np.ndarray:
     if isinstance(parts, Integral):
         return np.ones(arguments.integer("parts", parts, 1, 1 << 24)) / int(parts)
-    shares = [parts, 1 - float(parts)] if isinstance(parts, Real) else list(parts)
+    shares: list[Any] = [parts, 1 - float(parts)] if isinstance(parts, Real) else list(parts)
     if not all(isinstance(share, Real) and float(share) > 0 for share in shares) or abs(sum(shares) - 1) > 1e-6:
         raise ValueError(f"parts must be a count, a share, or shares that add up to 1, but is {parts!r}.")
     return np.array(shares, float)

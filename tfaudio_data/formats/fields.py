@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from .source import Entry
@@ -38,7 +39,7 @@ def plain_name(name: str) -> str:
 
 
 def time_unit(name: str) -> str:
-    """ "s", "ms" or "samples" if a column's name says so; else nothing."""
+    """That which a column's name says: "s", "ms", "samples", or nothing."""
     match = re.fullmatch(f"(?:{'|'.join(_TIMES.values())}){_UNIT}", plain_name(name))
     unit = (match and match[1]) or ""
     return "samples" if unit.startswith("sample") else unit if unit in ("ms", "") else "s"
@@ -46,8 +47,13 @@ def time_unit(name: str) -> str:
 
 def find_roles(names: Iterable[str], columns: Mapping[str, str] | None) -> dict[str, str]:
     """The name that has each role. In `columns`, the user's choice, an empty name means none."""
-    plain = {plain_name(name): name for name in reversed(list(names))}
-    chosen = {role: plain_name(name) for role, name in (columns or {}).items()}
+    return dict(_roles(tuple(names), tuple((columns or {}).items())))
+
+
+@lru_cache(256)  # the rows of a corpus mostly have the same names
+def _roles(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    plain = {plain_name(name): name for name in reversed(names)}
+    chosen = {role: plain_name(name) for role, name in columns}
     free = [name for name in plain if name not in chosen.values()]
     found = {role: next((name for name in usual if name in free), "") for role, usual in NAMES.items()}
     for role, words in _TIMES.items():

@@ -28,7 +28,8 @@ def find_sources(below: Mapping[Path, list[Path]]) -> Iterator[Source]:
 
     All loose audio is one source, so that ids and shards do not depend on how it was named.
     """
-    named, audio, transcripts = [], [], set()
+    named, audio = [], []
+    transcripts: set[Path] = set()
     for path, files in below.items():
         if found := list(filter(is_audio, files)):
             named.append(path)

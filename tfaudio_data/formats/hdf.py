@@ -184,8 +184,8 @@ def _with_features(entries: list[Entry], source: Source, dataset: Any, lengths: 
         _places(source, dataset, lengths, np.dtype("<f4"), copy),
     )
     return [
-        entry._replace(features=Features(path, count, _width(dataset), shift, *rest) if count else None)
-        for entry, count, (path, *rest) in zip(entries, lengths.tolist(), places, strict=True)
+        entry._replace(features=Features(path, count, _width(dataset), shift, offset, size, pieces) if count else None)
+        for entry, count, (path, offset, size, pieces) in zip(entries, lengths.tolist(), places, strict=True)
     ]
 
 

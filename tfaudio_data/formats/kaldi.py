@@ -34,8 +34,10 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format="kaldi")
     for folder, named in folders.items():
         parts = [file for file in folder.iterdir() if _PART.fullmatch(file.name) and file.name not in _IGNORED]
-        # A glob over the folder names all that is in it.
-        rest = [path for path in paths if path.parent == folder and path not in named] if folder not in named else []
+        # A glob over the folder names all that is in it, and a shorter one some of its files.
+        beside = {path for path in paths if path.parent == folder} - set(named)
+        is_whole = all(file in beside or file in named for file in folder.glob("[!.]*"))
+        rest = [path for path in beside if is_whole or _PART.fullmatch(path.name)]
         files = tuple(sorted(filter(Path.is_file, parts)))
         yield Source(folder / "wav.scp", files, (*named, *rest), list_entries, is_archive=False, format="kaldi")
 

@@ -18,6 +18,7 @@ from ..errors import CorpusError
 from .arrays import NPY_HEADER_BYTES, npy_features, parse_frame_shift
 from .locating import Locator
 from .source import Entry, Features, Source, suffix_of
+from .speechbrain import document_rows
 from .text import claimed_seconds, json_lines, parse_seconds, parse_text, read_head, with_progress
 
 Row = dict[str, Any]
@@ -25,14 +26,15 @@ EXPORT = "export the cuts with Lhotse's to_shar"
 _KINDS = {
     "cuts": r'"supervisions"\s*:\s*\[|"type"\s*:\s*"(Mono|Multi|Mixed|Padding)?Cut"',
     "recordings": r'"sources"\s*:\s*\[',
-    "supervisions": r'"recording_id"\s*:.*"start"\s*:',
+    "supervisions": r'"recording_id"\s*:[^{}]*"start"\s*:',
 }
 
 
 def _kind(path: Path) -> str | None:
     if suffix_of(path) not in (".jsonl", ".json") or not path.is_file():
         return None
-    first = re.search(r"^\{.*", read_head(path), re.MULTILINE)
+    head = read_head(path)
+    first = re.match(r"\s*\[\s*\{.*", head, re.DOTALL) or re.search(r"^\{.*", head, re.MULTILINE)
     if not first or re.search(r'"audio_file(path|name)"', first[0]):
         return None
     return next((kind for kind, pattern in _KINDS.items() if re.search(pattern, first[0])), None)
@@ -54,6 +56,14 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
             yield Source(path, (path, partner), (path, *kinds.keys() & {partner}), _list_supervisions, False, "lhotse")
     for path in unpaired:
         yield Source(path, (path,), (path,), _list_recordings, False, "lhotse")
+
+
+def _rows(path: Path) -> Iterator[tuple[str, Row | str]]:
+    """Lines of JSON or, as older versions wrote, one list."""
+    if not re.match(r"\s*\[\s*\{", read_head(path)):
+        return json_lines(path)
+    rows = enumerate((row for _, row in document_rows(path)), 1)
+    return ((f"{path}, entry {n}", row if isinstance(row, dict) else "is not a JSON object") for n, row in rows)
 
 
 def _plain(custom: Row | None) -> Row:
@@ -182,7 +192,7 @@ def cut_entry(cut: Row, place: str, source: Source, locate: Locator, features_at
 
 def _converted(source: Source, to_cut: Callable[[Row], Row], what: str) -> Iterator[Entry]:
     locators = Locator(source, upwards=True), Locator(source, upwards=True)
-    rows = iter(with_progress(json_lines(source.path), source.path))
+    rows = iter(with_progress(_rows(source.path), source.path))
     return entries_of(rows, lambda row, place: cut_entry(to_cut(row), place, source, *locators), what)
 
 
@@ -199,7 +209,7 @@ def _list_recordings(source: Source) -> Iterator[Entry]:
 
 
 def _list_supervisions(source: Source) -> Iterator[Entry]:
-    recordings = {str(row.get("id")): row for _, row in json_lines(source.files[1]) if isinstance(row, dict)}
+    recordings = {str(row.get("id")): row for _, row in _rows(source.files[1]) if isinstance(row, dict)}
 
     def to_cut(supervision: Row) -> Row:
         if (name := str(supervision["recording_id"])) not in recordings:

@@ -2,13 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from .. import storage
 from .source import Source
 
 _PLACEHOLDER = re.compile(r"(?:\$\{?[\w.]+\}?|\{\w+\})[/\\]+")
+
+
+def _spellings(name: str) -> Iterator[str]:
+    """Windows writes backslashes, and macOS stores an accent apart from its letter."""
+    forms = (unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))
+    yield from dict.fromkeys((name, *forms))
 
 
 class Locator:
@@ -40,6 +48,8 @@ class Locator:
 
     def _find(self, written: str) -> tuple[str, bool]:
         written = os.path.expanduser(written.removeprefix("file://"))
+        if written.startswith("/") and not written.isascii():
+            return next(filter(os.path.lexists, _spellings(written)), written), False
         if written.startswith("/") or ("://" in written and storage.is_remote(written)):
             return written, False
         placeholder = _PLACEHOLDER.match(written)
@@ -48,8 +58,7 @@ class Locator:
             return os.path.join(self._data_root, relative), False
         if self._is_remote and self._is_settled:  # each look would be a request
             return os.path.join(self._folders[0], relative), False
-        # A manifest that was made on Windows has backslashes.
-        for name in dict.fromkeys((written, relative, relative.replace("\\", "/"))):
+        for name in chain([written], _spellings(relative)):
             for folder in self._folders:
                 if self.exists(path := os.path.join(folder, name)):
                     self._settle(folder)

@@ -5,6 +5,7 @@ bytes, plain paths, and structs of `array` and `sampling_rate` are read too. The
 only what `datasets` resamples to. Uncompressed bytes are read where they lie; others are converted into the cache.
 """
 
+import hashlib
 import json
 import mmap
 import os
@@ -44,18 +45,24 @@ class _Column:
     def __init__(self, source: Source, file: Any, data: mmap.mmap, name: str, copy: Copy | None) -> None:
         self._path, self._data, self._copy = str(source.path), data, copy
         self._metadata, self._start, self._at, self._end = file.metadata, 0, 0, 0
+        self._copied: dict[bytes, int] = {}
+        self._may_repeat = False
         leaves = [file.schema.column(i).path for i in range(file.metadata.num_columns)]
         self._leaf = next((i for i, leaf in enumerate(leaves) if leaf in (name, f"{name}.bytes")), None)
 
     def enter(self, row_group: int) -> None:
         if self._leaf is not None:
             chunk = self._metadata.row_group(row_group).column(self._leaf)
+            self._may_repeat = chunk.has_dictionary_page
             self._start = self._at = chunk.dictionary_page_offset or chunk.data_page_offset
             self._end = self._start + chunk.total_compressed_size * (chunk.compression == "UNCOMPRESSED")
 
     def place(self, value: bytes) -> tuple[str, int]:
         if self._copy:
-            return self._copy.path, self._copy.add(value)
+            # A value that the file holds once, for many rows, is copied once.
+            if (key := hashlib.blake2b(value).digest() if self._may_repeat else b"") not in self._copied or not key:
+                self._copied[key] = self._copy.add(value)
+            return self._copy.path, self._copied[key]
         # Values lie in their order, each behind its size. One that came before may be there only once.
         needle = len(value).to_bytes(4, "little") + value[:256]
         for at in (self._at, self._start):
@@ -148,7 +155,7 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None) -> l
     def convert(row: dict[str, Any]) -> Entry:
         audio, features = row.pop(roles.get("audio", ""), None), row.pop(roles.get("features", ""), None)
         if not isinstance(audio, dict):
-            audio = {{bytes: "bytes", list: "array"}.get(type(audio), "path"): audio}
+            audio = {"bytes" if isinstance(audio, bytes) else "array" if isinstance(audio, list) else "path": audio}
         stems.append(os.path.splitext(os.path.basename(str(audio.get("path") or "")))[0])
         seconds = claimed_seconds(row.pop("duration", None))
         entry = Entry(str(row.get(roles.get("id", "")) or ""), "", place=f"{source.path}, row {len(entries)}")
@@ -169,13 +176,15 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None) -> l
         except ValueError as error:
             return entry._replace(problem=str(error))
 
+    others, held = [name for name in file.schema_arrow.names if name not in (roles.get(role) for role in binary)], 0
     for group in range(file.num_row_groups):
         for column in binary.values():
             column.enter(group)
         for batch in file.iter_batches(BATCH_ROWS, [group], use_threads=False):
+            held += batch.select(others).nbytes
+            check_inflated_size(source.path, held + (copy.size if copy else 0), len(data))
             for row in batch.to_pylist():
                 entries.append(convert(row))
-                check_inflated_size(source.path, (copy.size if copy else 0) + 100 * len(entries), len(data))
     counts = Counter(stems)
     names = (stem if stem and counts[stem] == 1 else f"{source.path.stem}-{row}" for row, stem in enumerate(stems))
     return [entry if entry.id else entry._replace(id=name) for entry, name in zip(entries, names, strict=True)]

@@ -56,7 +56,7 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format="speechbrain")
 
 
-def _rows(path: Path) -> list[tuple[str | None, Any]]:
+def document_rows(path: Path) -> list[tuple[str | None, Any]]:
     try:
         document = json.loads(_without_title(read_document(path)), object_pairs_hook=_object, strict=False)
         check_nesting(document)
@@ -68,11 +68,11 @@ def _rows(path: Path) -> list[tuple[str | None, Any]]:
         if any(isinstance(value, dict) for value in document.values()) or "audio" not in find_roles(document, None):
             return list(document.items())
         return [(None, document)]
-    return document if isinstance(document, _Pairs) else [(None, row) for row in document]
+    return [*document] if isinstance(document, _Pairs) else [(None, row) for row in document]
 
 
 def list_entries(source: Source) -> Iterator[Entry]:
-    rows, columns = _rows(source.path), source.options.columns or {}
+    rows, columns = document_rows(source.path), source.options.columns or {}
     first = next((row for _, row in rows if isinstance(row, dict)), {})
     if "audio" not in find_roles(first, columns):
         for key, value in first.items():

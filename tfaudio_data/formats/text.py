@@ -21,13 +21,14 @@ MAX_TITLE_LINES = 30
 MAX_USELESS_LINES = 100_000  # in a row
 # What is unpacked as a whole may grow to this many bytes, plus so many times its stored size.
 FREE_INFLATED_BYTES, MAX_INFLATION = 1 << 27, 100
+MAX_LINES_INFLATION = 400  # for what is read line by line
 UNREADABLE = (OSError, EOFError, zlib.error)
 Row = TypeVar("Row")
 _JSON = json.JSONDecoder(strict=False)  # tabs are often typed into texts as they are
 
 
-def check_inflated_size(path: Path, size: int, stored_size: int) -> None:
-    limit = FREE_INFLATED_BYTES + MAX_INFLATION * stored_size
+def check_inflated_size(path: Path, size: int, stored_size: int, inflation: int = MAX_INFLATION) -> None:
+    limit = FREE_INFLATED_BYTES + inflation * stored_size
     if size > limit:
         raise CorpusError(
             f"{path}: it inflates to over the limit of {limit} bytes for {stored_size} stored. "
@@ -53,10 +54,12 @@ def _reading(path: Path) -> Iterator[IO[str]]:
 def read_lines(path: Path, keep_blank: bool = False) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, with their numbers."""
     with _reading(path) as file:
-        last_number = 0
+        last_number, size, stored_size = 0, 0, path.stat().st_size
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
             if len(line) == MAX_LINE_CHARACTERS:
                 raise CorpusError(f"{path}, line {number}: it is over the limit of {len(line)} characters.")
+            if (size := size + len(line)) > FREE_INFLATED_BYTES:
+                check_inflated_size(path, size, stored_size, MAX_LINES_INFLATION)
             if not line.isspace():
                 last_number = number
             elif number - last_number > MAX_USELESS_LINES:

@@ -146,7 +146,8 @@ def _entry(entry: Entry, sample: Sample, tar: Tar, source: Source) -> Entry:
 
 
 def list_entries(source: Source) -> list[Entry]:
-    entries, pickled = [], set()
+    entries: list[Entry] = []
+    pickled = set()
     with open_tar(source.path, source) as tar:
         for key, fields in _samples(tar.members):
             entry, sample = Entry(key, "", place=str(source.path)), {field.lower(): member for field, member in fields}

@@ -6,7 +6,12 @@
 #include "crc.h"
 #include "ffmpeg.h"
 
-enum { CONTINUED = 1, LAST = 4, HEADER_SIZE = 27, UNUSUAL = 1, BISECT_BYTES = 1 << 15 };
+enum { CONTINUED = 1, LAST = 4, HEADER_SIZE = 27, UNUSUAL = 1 };
+#ifdef FUZZING /* whose inputs are small */
+enum { BISECT_BYTES = 1 << 8 };
+#else
+enum { BISECT_BYTES = 1 << 15 };
+#endif
 
 typedef struct {
   const uint8_t *start, *lacing, *body;

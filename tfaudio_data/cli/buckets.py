@@ -1,4 +1,4 @@
-"""Compare the warps of the bucket boundaries on a corpus or a list of durations."""
+"""Compare the warps of the bucket boundaries on a corpus or on a text file with a duration on each line."""
 
 import argparse
 from pathlib import Path
@@ -12,7 +12,8 @@ from ..formats.durations import is_duration_list, read_durations
 from ..plan.boundaries import MAX_BUCKETS, WARPS
 from ..plan.comparison import RATE, Outcome, perturbed_lengths, simulate
 from ..plan.lengths import MAX_SPEED, MIN_SPEED
-from .common import add_corpus_arguments, print_table
+from .common import add_batch_arguments, print_table
+from .source import add_source_arguments, source_options
 
 LEGEND = """
 padding:      share of a batch that is padding, up to its longest row
@@ -21,7 +22,8 @@ change:       share of the pairs in a batch that are apart in the next epoch"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_corpus_arguments(parser, "a corpus, or a text file with one duration in seconds on each line")
+    add_source_arguments(parser, "PATH", "for formats that store none")
+    add_batch_arguments(parser)
     parser.add_argument(
         "--plot", nargs="?", const="buckets.png", metavar="FILE", help="draw the lengths and boundaries (buckets.png)"
     )
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _durations(args: argparse.Namespace) -> np.ndarray:
     if all(is_duration_list(Path(path)) for path in args.paths):
         return np.concatenate([read_durations(Path(path)) for path in args.paths])
-    corpus = open_corpus(args.paths)
+    corpus = open_corpus(args.paths, **source_options(args))
     if corpus.problems and not args.skip:
         raise CorpusError(f"{corpus.problems[0]} {REMEDY}")
     return corpus.durations

@@ -1,11 +1,10 @@
-"""What the commands share: options, and tables."""
+"""What the commands share: options of batching, and tables."""
 
 import argparse
 from collections.abc import Sequence
 
 
-def add_corpus_arguments(parser: argparse.ArgumentParser, paths_help: str) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=paths_help)
+def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--speeds", nargs="+", type=float, default=[0.9, 1.0, 1.1], help="default: 0.9 1.0 1.1")
     parser.add_argument("--batch-seconds", type=float, default=200, help="default: 200")
     parser.add_argument("--num-buckets", type=int, default=30, help="default: 30")

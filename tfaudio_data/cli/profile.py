@@ -7,12 +7,14 @@ from .. import arguments
 from ..corpus.opening import open_corpus
 from ..errors import CorpusError
 from ..frontends.names import NAMES
-from .common import add_corpus_arguments, print_table
+from .common import add_batch_arguments, print_table
+from .source import add_source_arguments, source_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_corpus_arguments(parser, "a corpus")
-    parser.add_argument("--sample-rate", type=int, default=16000, help="default: 16000")
+    add_source_arguments(parser, "PATH", "the pipeline's, and that of formats that store none; default: 16000")
+    parser.set_defaults(sample_rate=16000)
+    add_batch_arguments(parser)
     parser.add_argument("--features", choices=(*NAMES, "none"), default="logmel", help="default: logmel")
     parser.add_argument("--threads", type=int, help="default: all cores")
     parser.add_argument("--cache", choices=("decoded",), help="use the decoded cache; run twice to see it filled")
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     arguments.number("--seconds", args.seconds, 0)
-    corpus = open_corpus(args.paths)
+    corpus = open_corpus(args.paths, **source_options(args))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     import tensorflow as tf
 

@@ -2,6 +2,7 @@
 
 import argparse
 import socket
+import threading
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     from ..ops.library import native
 
     service, port = tf.data.experimental.service, arguments.integer("--port", args.port, 0, 65535)
+    if not native():  # the dispatcher reads the graph too
+        raise ValueError("The service needs the native ops. Reinstall with a C compiler.")
     try:
         if args.role == "dispatcher":
             timeout_ms = round(1000 * arguments.number("--worker-timeout", args.worker_timeout, 2, 1e6))
@@ -35,8 +38,6 @@ def run(args: argparse.Namespace) -> None:
             server = service.DispatchServer(config)
             print(f"The dispatcher listens on port {server.target.rpartition(':')[2]}.", flush=True)
         else:
-            if not native():
-                raise ValueError("A worker needs the native ops. Reinstall with a C compiler.")
             address = args.dispatcher.removeprefix("grpc://")
             config = service.WorkerConfig(address, f"{args.host}:%port%", port, heartbeat_interval_ms=500)
             print(f"Waiting for the dispatcher at {address}.", flush=True)
@@ -44,4 +45,4 @@ def run(args: argparse.Namespace) -> None:
             print("The worker is ready.", flush=True)
     except (RuntimeError, tf.errors.OpError) as error:
         raise OSError(f"The {args.role} cannot start on port {port}: {error}") from error
-    server.join()
+    threading.Event().wait()  # unlike server.join(), this heeds Ctrl-C

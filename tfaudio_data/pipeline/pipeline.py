@@ -319,9 +319,8 @@ class Pipeline:
 
     def _served(self, service: str) -> Function:
         python = [f"the augmentation {name}" for name in self._chain.python_names]
-        python += [f'decoder="{self.decoder}"'] * (self.decoder != "native") + [
-            "the file cache"
-        ] * self._staging.uses_python
+        python += self._chain.remote_readers + ["the file cache"] * self._staging.uses_python
+        python += [f'decoder="{self.decoder}"'] * (self.decoder != "native")
         if python:
             raise ValueError(
                 "The workers of a tf.data service run graphs without Python, so they cannot run "

@@ -74,7 +74,7 @@ def _erfc_as_erf(graph: Any, node: Any, name: str, _: Any) -> Any:
 def _write_onnx(function: Any, path: Path) -> None:
     import tf2onnx
 
-    handlers = {"Erfc": (_erfc_as_erf, [])}
+    handlers: dict[str, Any] = {"Erfc": (_erfc_as_erf, [])}
     model, _ = tf2onnx.convert.from_function(
         function, function.input_signature, opset=OPSET, custom_op_handlers=handlers
     )

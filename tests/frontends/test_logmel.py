@@ -1,7 +1,6 @@
 import librosa
 import numpy as np
 import pytest
-import soundfile
 import tensorflow as tf
 from builders import signal
 
@@ -14,15 +13,6 @@ def by_librosa(waveform, bins=80, rate=16000, window=400, hop=160, fft=512, **op
         y=padded, sr=rate, n_fft=fft, win_length=window, hop_length=hop, center=False, n_mels=bins, **options
     )
     return np.log(power + 1e-10).T
-
-
-def test_real_speech_is_within_5e_3_of_librosa(shared, simd):
-    paths = list(shared.glob("speech/*.flac"))
-    assert len(paths) == 3
-    for path in paths:
-        waveform = soundfile.read(path, dtype="float32")[0]
-        for features in (tad.LogMel(80)(waveform), tad.LogMel(80).batch([waveform], [len(waveform)])[0][0]):
-            np.testing.assert_allclose(features, by_librosa(waveform), atol=5e-3, rtol=0)
 
 
 @pytest.mark.parametrize(

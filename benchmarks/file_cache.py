@@ -1,12 +1,14 @@
-"""The speed from throttled storage through the file cache, as a share of that from a local disk: file_cache.py CORPUS.
+"""The speed from throttled storage through the file cache, as a share of that from a local disk: file_cache.py CLIPS.
 
-CORPUS is a folder of Shar or OggZip shards, such as shar_flac of make_corpus.py. It is put on ram://, where all
-readers share one line with a fixed bandwidth and wait for each request. The bandwidth is a multiple of what the
+CLIPS is a folder of FLAC files, such as `flac` of make_corpus.py. Shards are packed from them and put on ram://, where
+all readers share one line with a fixed bandwidth and wait for each request. The bandwidth is a multiple of what the
 pipeline consumes at its local speed. The cache is too small for the corpus, so copying never ends.
 """
 
 import argparse
 import json
+import os
+import tarfile
 import tempfile
 import threading
 import time
@@ -30,8 +32,11 @@ class Line:
         line, stat = self, tf.io.gfile.stat
 
         class File(tf.io.gfile.GFile):
+            is_new = True
+
             def read(self, n: int = -1) -> bytes:
-                time.sleep(latency_seconds)
+                time.sleep(latency_seconds * self.is_new)
+                self.is_new = False
                 data = super().read(n)
                 line.send(len(data))
                 return data
@@ -50,6 +55,17 @@ class Line:
         time.sleep(max(0, done_at - time.perf_counter()))
 
 
+def pack(args: argparse.Namespace, folder: Path) -> list[Path]:
+    clips, rng = sorted(args.clips.rglob("*.flac")), np.random.default_rng(0)
+    shards = [folder / f"shard-{number:04d}.tar" for number in range(args.shards)]
+    for shard in shards:
+        with tarfile.open(shard, "w", dereference=True) as tar:
+            for row, clip in enumerate(rng.integers(len(clips), size=args.shard_size)):
+                tar.add(clips[clip], f"{shard.stem}-{row}.flac")
+    os.sync()  # or the writing of the shards would fall into the first run
+    return shards
+
+
 def speed(pipeline: tad.Pipeline, args: argparse.Namespace) -> tuple[float, float]:
     """Seconds of audio per second and per CPU second, over whole epochs but for the first window of shards."""
     durations = pipeline.corpus.durations
@@ -64,23 +80,11 @@ def speed(pipeline: tad.Pipeline, args: argparse.Namespace) -> tuple[float, floa
     return seconds / (time.perf_counter() - started), seconds / (time.process_time() - cpu)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--bandwidth", type=float, default=2.0, help="times what is needed")
-    parser.add_argument("--latency-seconds", type=float, default=0.005)
-    parser.add_argument("--step-seconds", type=float, default=0.0, help="that a model would take for each batch")
-    parser.add_argument("--shuffle-shards", type=int, default=4)
-    parser.add_argument("--cache-share", type=float, default=0.5, help="of the corpus")
-    parser.add_argument("--epochs", type=int, default=3)
-    parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
-
-    files = [path for path in args.corpus.iterdir() if path.is_file()]
+def compare(files: list[Path], args: argparse.Namespace) -> dict[str, float]:
     for path in files:
         tf.io.gfile.copy(str(path), f"ram://corpus/{path.name}")
     size, line = sum(path.stat().st_size for path in files), Line(args.latency_seconds)
-    local, remote = tad.open_corpus(args.corpus), tad.open_corpus("ram://corpus")
+    local, remote = tad.open_corpus(files), tad.open_corpus("ram://corpus")
     options = {"speeds": (0.9, 1.0, 1.1), "features": tad.LogMel(80), "shuffle_shards": args.shuffle_shards}
     runs = []
     for _ in range(args.repeats):
@@ -99,8 +103,26 @@ def main() -> None:
                     "corpora_sent_per_epoch": line.sent_bytes / size / args.epochs,
                 }
             )
-            time.sleep(size / line.bytes_per_second / 2)  # for the copies ahead of an epoch that never comes
-    print(json.dumps({name: round(median(run[name] for run in runs), 3) for name in runs[0]}))
+            time.sleep(2 * size * args.shuffle_shards / args.shards / line.bytes_per_second)  # copies ahead end
+    return {name: round(median(run[name] for run in runs), 3) for name in runs[0]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("clips", type=Path)
+    parser.add_argument("--shards", type=int, default=24)
+    parser.add_argument("--shard-size", type=int, default=200, help="utterances")
+    parser.add_argument("--bandwidth", type=float, default=2.0, help="times what is needed")
+    parser.add_argument("--latency-seconds", type=float, default=0.005)
+    parser.add_argument("--step-seconds", type=float, default=0.0, help="that a model would take for each batch")
+    parser.add_argument("--shuffle-shards", type=int, default=4)
+    parser.add_argument("--cache-share", type=float, default=0.5, help="of the corpus")
+    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        os.environ["TFAUDIO_DATA_CACHE"] = folder
+        print(json.dumps(compare(pack(args, Path(folder)), args)))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
-CHUNK_BYTES = 1 << 22
+CHUNK_BYTES = 1 << 19  # larger ones come from the kernel, page by page, for each read
+REQUESTS = 16  # that are worth having under way at a time
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9.]*://")
 _RAM_DEPTH = 8
 

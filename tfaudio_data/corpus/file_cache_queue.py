@@ -46,6 +46,7 @@ class Need(NamedTuple):
 class File:
     need: Need
     may_copy: bool  # or only be looked up
+    turn: int = 0  # of an archive, among those that were to be copied
     holders: int = 0
     loads: int = 0  # batches that are reading the copy
     copy: Copy | None = None
@@ -59,12 +60,12 @@ class File:
 class CopyQueue:
     """Threads run only while there is work. `changed` guards all state."""
 
-    def __init__(self, cache: FileCache) -> None:
+    def __init__(self, cache: FileCache, window: int) -> None:
         self.cache, self.changed = cache, threading.Condition()
         self.files: dict[Need, File] = {}
         self._urgent: dict[File, None] = {}
         self._ahead: dict[File, None] = {}
-        self._workers = 0
+        self._window, self._turns, self._workers = window, 0, 0
         self._paused_until = 0.0
         self._failure: OSError | None = None  # of the last copy
         self._behind_since: float | None = None
@@ -79,6 +80,8 @@ class CopyQueue:
                 file.may_copy = True
                 if file.refused and not file.working:
                     file.refused, self._ahead[file] = False, None
+            if may_copy and need.version:
+                file.turn = self._turns = self._turns + 1
             file.holders += 1
             return file
 
@@ -179,11 +182,24 @@ class CopyQueue:
         else:
             final = isinstance(outcome, SourceError | None) or (isinstance(outcome, NoRoom) and not outcome.for_now)
             file.refused, file.error = final or file.loads > 0, outcome
-            if not final:  # the files after it would fail as well, or take its room
+            if not final and isinstance(outcome, NoRoom) and self._make_way(file):
+                file.refused = False
+                self._requeue(file, was_urgent)
+            elif not final:  # the files after it would fail as well, or take its room
                 self._failure, self._paused_until = outcome, now + PAUSE_SECONDS
                 self._requeue(file, was_urgent)
         if not file.holders:
             self._forget(file)
+
+    def _make_way(self, file: File) -> bool:
+        """Gives up an archive of an earlier window, which stays only for the few rows that rare buckets hold."""
+        past = file.turn - 2 * self._window
+        spent = [old for old in self.files.values() if old.copy and old.need.version and not old.loads]
+        old = min((old for old in spent if old.turn <= past), key=lambda old: old.holders, default=None)
+        if old:
+            self._let_go(old)
+            old.may_copy, old.refused = False, True
+        return bool(old)
 
     def _requeue(self, file: File, urgent: bool) -> None:
         if urgent:

@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from .. import storage
+from ..storage import REQUESTS
 from .file_cache import Copy
 from .file_cache_queue import Need
 
@@ -27,6 +29,10 @@ class Places(NamedTuple):
 
 def _file_in_memory() -> IO[bytes]:
     return open(os.memfd_create("rows"), "wb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
+
+
+def _read(need: Need, ranges: tuple[int, ...]) -> bytes:
+    return b"".join(storage.read(need.path, *ranges[i : i + 2]) for i in range(0, len(ranges), 2))
 
 
 class Reads:
@@ -60,18 +66,21 @@ class Reads:
     def _download(self, remote: dict[Need, list[int]]) -> None:
         places, memory = self.places, _file_in_memory()
         self._memory = memory
+        wanted: dict[tuple[Need, tuple[int, ...]], list[int]] = {}  # spans share their recording
         for need, rows in remote.items():
-            try:
-                moved: dict[tuple[int, ...], tuple[int, int]] = {}  # spans share their recording
-                for row in rows:
-                    if (ranges := self._ranges(row)) not in moved:
-                        parts = (storage.read(need.path, *ranges[i : i + 2]) for i in range(0, len(ranges), 2))
-                        moved[ranges] = memory.tell(), sum(map(memory.write, parts))
-                    places.offset[row], places.size[row] = moved[ranges]
-                if need.version and storage.version(need.path) != need.version:
-                    self.errors[rows] = b"lies in a shard that has changed since it was indexed"
-            except OSError as error:
-                self.errors[rows] = f"cannot be read: {error.strerror}".encode(errors="replace")
+            for row in rows:
+                wanted.setdefault((need, self._ranges(row)), []).append(row)
+        with ThreadPoolExecutor(REQUESTS) as requests:
+            answers = [requests.submit(_read, *record) for record in wanted]
+            for rows, answer in zip(wanted.values(), answers, strict=True):
+                try:
+                    places.offset[rows], places.size[rows] = memory.tell(), memory.write(answer.result())
+                except OSError as error:
+                    self.errors[rows] = f"cannot be read: {error.strerror}".encode(errors="replace")
+            archives = [need for need in remote if need.version]
+            for need, stamp in zip(archives, requests.map(storage.stamp, [n.path for n in archives]), strict=True):
+                if not any(self.errors[remote[need]]) and stamp != list(need.version or ()):
+                    self.errors[remote[need]] = b"lies in a shard that has changed since it was indexed"
         memory.flush()
         status, rows = os.fstat(memory.fileno()), [row for rows in remote.values() for row in rows]
         places.paths[rows], places.pieces[rows] = b"/dev/fd/%d" % memory.fileno(), b""

@@ -30,12 +30,14 @@ class Planned(NamedTuple):
     """A batch to come."""
 
     epoch: int
+    name: bytes  # tells it from the others of its epoch
     needs: list[Need]
     is_last: bool  # of its epoch
 
 
 class _Scouted(NamedTuple):
     epoch: int
+    name: bytes
     files: list[File]
     is_last: bool
     news: float  # the share of the allowed lead that its new files take
@@ -49,9 +51,9 @@ class _Load(NamedTuple):
 
 class Stager:
     def __init__(self, cache: FileCache, *, copies_local: bool, copies_remote: bool, window: int) -> None:
-        self._queue = CopyQueue(cache)
-        self._lock = self._queue.changed
         self._copies_local, self._copies_remote, self._window = copies_local, copies_remote, max(window, 2)
+        self._queue = CopyQueue(cache, self._window)
+        self._lock = self._queue.changed
         self._own_folder = os.path.join(cache_folder(), "")
         self._plan: Iterator[Planned] | None = None
         self._scouting: Iterator[Planned] | None = None  # the plan that a thread is following
@@ -77,14 +79,16 @@ class Stager:
             return Need(name, storage.Version(size, mtime_ns) if size >= 0 else None, whole)
         return None
 
-    def follow(self, plan: Iterator[Planned] | None, epoch: int) -> None:
-        """The batches from now on."""
+    def follow(self, plan: Iterator[Planned] | None, epoch: int, first_name: bytes = b"") -> None:
+        """The batches from now on. The scout is on them already if one epoch follows another."""
         with self._lock:
-            while self._scouted:
-                self._pass()
-            self._drop_unscouted()
-            self._plan, self._epoch, self._overtaken = plan if self._copies_remote else None, epoch, 0
-            self._met.clear()
+            if not (plan and self._scouted and self._scouted[0][:2] == (epoch, first_name)):
+                while self._scouted:
+                    self._pass()
+                self._drop_unscouted()
+                self._plan, self._overtaken = plan if self._copies_remote else None, 0
+                self._met.clear()
+            self._epoch = epoch
             self._queue.check_again()
             self._scout_on()
 
@@ -130,7 +134,7 @@ class Stager:
                     news += 1 / (self._window if need.version else LOOSE_FILES_AHEAD)
                 files.append(self._queue.hold(need, may_copy=is_first))
             self._met.update(hash(need) for need in batch.needs if not need.whole)
-            self._scouted.append(_Scouted(batch.epoch, files, batch.is_last, news))
+            self._scouted.append(_Scouted(batch.epoch, batch.name, files, batch.is_last, news))
             self._lead, self._rows_ahead = self._lead + news, self._rows_ahead + len(files)
             self._queue.run()
         if batch.is_last or len(self._met) > MOST_REMEMBERED:

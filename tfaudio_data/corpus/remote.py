@@ -27,12 +27,12 @@ from ..formats import hdf, tfrecord, webdataset
 from ..formats.folder import is_audio
 from ..formats.nemo_tarred import SHARDED
 from ..formats.source import Entry, Source
+from ..storage import REQUESTS
 from .cache import cache_folder, digest
 from .cache import stamp as local_stamp
 
 LAYOUT = 1
 HEAD_BYTES = 1 << 16
-REQUESTS = 16  # at a time
 _NO_HOST = "%"  # as in hdfs:///path
 _ARCHIVE_SUFFIXES = (".zip", ".parquet", ".pq", *webdataset.SUFFIXES)
 _FETCHING: dict[Path, threading.Lock] = {}

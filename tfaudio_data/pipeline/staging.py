@@ -1,7 +1,7 @@
 """The file cache in the graph: each batch is read from copies that were made ahead of its turn."""
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -87,7 +87,7 @@ class Staging:
 
         def begin(epoch: np.ndarray, references: np.ndarray) -> np.ndarray:
             if alive := staging():
-                stager.follow(alive._plan(int(epoch), references[references >= 0]), int(epoch))
+                stager.follow(alive._plan(int(epoch), _name(references)), int(epoch), _name(references))
             return epoch
 
         @traced
@@ -133,38 +133,36 @@ class Staging:
         with tf.control_dependencies([ended]):
             return tf.where(tf.equal(earlier, ""), errors, earlier)
 
-    def load_unplanned(
-        self, paths: tf.Tensor, records: Record, load: Callable[[tf.Tensor, Record], tuple[Any, tf.Tensor]]
-    ) -> tuple[Any, tf.Tensor]:
-        """`load` gives its output and the rows' errors."""
-        staged, records = self.locate(None, paths, records)
-        output, errors = load(staged, records)
-        return output, self.release(None, staged, errors)
-
-    def _plan(self, first_epoch: int, first: np.ndarray) -> Iterator["Planned"]:
-        """The batches from the one with the references `first` on, and later epochs while there is a pipeline."""
+    def _plan(self, first_epoch: int, first: bytes) -> Iterator["Planned"]:
+        """The batches from the one named `first` on, and later epochs while there is a pipeline."""
         from ..corpus.file_cache_stager import Planned
 
         assert self._order_of
         stager, places_of, num_rows, staging = self._stager, self._places_of, self._num_rows, weakref.ref(self)
 
-        def needs_of(block: np.ndarray) -> list[list["Need"]]:
+        def needs_of(block: np.ndarray) -> Iterable[tuple[bytes, list["Need"]]]:
             with tf.device("/CPU:0"):
                 places = places_of(tf.constant(block[block >= 0] % num_rows))
             needs = stager.needs(places._make(column.numpy() for column in places))
             borders = [0, *np.cumsum((block >= 0).sum(axis=1)).tolist()]
-            return [list(filter(None, dict.fromkeys(needs[start:end]))) for start, end in pairwise(borders)]
+            distinct = (list(filter(None, dict.fromkeys(needs[start:end]))) for start, end in pairwise(borders))
+            return zip(map(_name, block), distinct, strict=True)
 
         def plan(order_of: Callable[[int], tf.data.Dataset] | None) -> Iterator[Planned]:
             epoch = first_epoch
             while order_of:
                 blocks, order_of = _blocks(order_of, epoch), None
                 blocks = _from(first, blocks) if epoch == first_epoch else blocks
-                for needs, following in pairwise(chain(chain.from_iterable(map(needs_of, blocks)), [None])):
-                    yield Planned(epoch, needs or [], following is None)
+                for batch, following in pairwise(chain(chain.from_iterable(map(needs_of, blocks)), [None])):
+                    assert batch
+                    yield Planned(epoch, *batch, following is None)
                 epoch, order_of = epoch + 1, getattr(staging(), "_order_of", None)
 
         return plan(self._order_of)
+
+
+def _name(references: np.ndarray) -> bytes:
+    return references[references >= 0].tobytes()
 
 
 def _blocks(order_of: Callable[[int], tf.data.Dataset], epoch: int) -> Iterator[np.ndarray]:
@@ -174,11 +172,11 @@ def _blocks(order_of: Callable[[int], tf.data.Dataset], epoch: int) -> Iterator[
         return (references for _, references in blocks.as_numpy_iterator())
 
 
-def _from(first: np.ndarray, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """The blocks from the batch on whose references are `first`."""
+def _from(first: bytes, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """The blocks from the batch named `first` on."""
     for block in blocks:
         for number, batch in enumerate(block):
-            if np.array_equal(batch[batch >= 0], first):
+            if _name(batch) == first:
                 yield block[number:]
                 yield from blocks
                 return

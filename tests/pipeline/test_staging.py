@@ -28,10 +28,16 @@ def zips(tmp_path):
 
 
 @pytest.fixture
-def copied(monkeypatch):
+def copied(monkeypatch, tmp_path):
     """The sources that were read from end to end, in order."""
     paths, chunks = [], storage.chunks
-    monkeypatch.setattr(storage, "chunks", lambda path: paths.append(path) or chunks(path))
+
+    def watched(path):
+        if path.startswith(str(tmp_path)):  # an earlier test's pipeline may still be copying ahead
+            paths.append(path)
+        return chunks(path)
+
+    monkeypatch.setattr(storage, "chunks", watched)
     return paths
 
 
@@ -198,3 +204,29 @@ def test_a_pipeline_that_is_dropped_in_mid_epoch_is_freed(zips):
 def test_a_path_is_no_file_cache(zips):
     with pytest.raises(ValueError, match=r"file_cache must be .* but is '/scratch'"):
         tad.Pipeline(tad.open_corpus(zips[0]), file_cache="/scratch")
+
+
+def test_a_rank_copies_its_own_shards_across_sub_epochs_and_a_stream_stays_the_same(zips, copied):
+    corpus, options = tad.open_corpus(zips), OPTIONS | {"rank": 1, "num_ranks": 2, "sub_epochs": 3}
+    plain, staged = tad.Pipeline(corpus, **options), tad.Pipeline(corpus, file_cache=True, **options)
+    first, second, third = (shards_in_turn(plain, zips, epoch) for epoch in range(3))
+    assert same_batches(batches(staged, 0), batches(plain, 0))
+    assert soon(lambda: {*first, *second} <= set(copied))
+    assert set(copied) <= {*first, *second, *third}
+    streams = (list(pipeline.stream().take(20).as_numpy_iterator()) for pipeline in (plain, staged))
+    assert same_batches(*streams)
+    assert len(copied) == len(set(copied))
+
+
+def test_a_shard_that_stays_for_one_late_row_makes_way_and_is_not_copied_again(tmp_path, copied):
+    # The one long utterance of each shard waits in its bucket until the epoch ends.
+    short, long = encode(signal(400)), encode(signal(4000))
+    audio = [{f"s{shard}u{row}": short if row else long for row in range(41)} for shard in range(SHARDS)]
+    zips = [write_oggzip(tmp_path / f"{shard:02d}.zip", audio[shard]) for shard in range(SHARDS)]
+    cache = tad.FileCache(tmp_path / "cache", threads=1, max_bytes=6.5 * zips[0].stat().st_size)
+    options = {"batch_size": 20, "num_buckets": 2, "shuffle_shards": 2, "threads": 1}
+    corpus = tad.open_corpus(zips)
+    assert same_batches(
+        batches(tad.Pipeline(corpus, file_cache=cache, **options)), batches(tad.Pipeline(corpus, **options))
+    )
+    assert sorted(copied[:SHARDS]) == list(map(str, zips))

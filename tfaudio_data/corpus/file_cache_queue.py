@@ -110,6 +110,7 @@ class CopyQueue:
         """Leaves the copies to anyone's eviction until their sources have been looked at anew."""
         with self.changed:
             idle = [file for file in self.files.values() if not file.loads and not file.working]
+            idle.sort(key=lambda file: file.turn)
             for file in idle:
                 self._let_go(file)
                 file.refused = False

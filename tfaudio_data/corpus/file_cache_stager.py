@@ -130,7 +130,7 @@ class Stager:
             for need in batch.needs:
                 # A rare bucket can hold a row for long. A file that was evicted by then is not copied again for it.
                 is_first = need.whole or hash(need) not in self._met
-                if is_first and need not in self._queue.files:
+                if is_first and (need.version or need not in self._queue.files):
                     news += 1 / (self._window if need.version else LOOSE_FILES_AHEAD)
                 files.append(self._queue.hold(need, may_copy=is_first))
             self._met.update(hash(need) for need in batch.needs if not need.whole)

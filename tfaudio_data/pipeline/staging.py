@@ -133,6 +133,14 @@ class Staging:
         with tf.control_dependencies([ended]):
             return tf.where(tf.equal(earlier, ""), errors, earlier)
 
+    def load_unplanned(
+        self, paths: tf.Tensor, records: Record, load: Callable[[tf.Tensor, Record], tuple[Any, tf.Tensor]]
+    ) -> tuple[Any, tf.Tensor]:
+        """`load` gives its output and the rows' errors."""
+        staged, records = self.locate(None, paths, records)
+        output, errors = load(staged, records)
+        return output, self.release(None, staged, errors)
+
     def _plan(self, first_epoch: int, first: bytes) -> Iterator["Planned"]:
         """The batches from the one named `first` on, and later epochs while there is a pipeline."""
         from ..corpus.file_cache_stager import Planned

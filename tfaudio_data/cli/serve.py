@@ -9,13 +9,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     roles = parser.add_subparsers(dest="role", required=True)
     dispatcher = roles.add_parser("dispatcher", help="deals out the steps; start one")
     dispatcher.add_argument("--port", type=int, default=5050, help="default: 5050")
-    dispatcher.add_argument(
-        "--worker-timeout",
-        type=float,
-        default=30,
-        metavar="SECONDS",
-        help="after which a silent worker is given up; default: 30",
-    )
     worker = roles.add_parser("worker", help="makes batches on all cores; start one on each machine")
     worker.add_argument("dispatcher", metavar="HOST:PORT")
     worker.add_argument("--port", type=int, default=0, help="default: any free one")
@@ -33,8 +26,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("The service needs the native ops. Reinstall with a C compiler.")
     try:
         if args.role == "dispatcher":
-            timeout_ms = round(1000 * arguments.number("--worker-timeout", args.worker_timeout, 2, 1e6))
-            config = service.DispatcherConfig(port, worker_timeout_ms=timeout_ms, job_gc_check_interval_ms=1000)
+            # Workers keep an epoch's buffers until the dispatcher has collected its job.
+            config = service.DispatcherConfig(port, job_gc_check_interval_ms=5000, job_gc_timeout_ms=10_000)
             server = service.DispatchServer(config)
             print(f"The dispatcher listens on port {server.target.rpartition(':')[2]}.", flush=True)
         else:

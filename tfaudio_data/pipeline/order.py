@@ -63,7 +63,7 @@ class Order:
     def at(
         self, steps: tf.data.Dataset, epoch: tf.Tensor, multiple: tf.Tensor, then: Callable[..., object] | None = None
     ) -> tf.data.Dataset:
-        """The tasks of any steps, or what `then` makes of a step and its task.
+        """The tasks of any steps, or what `then` makes of a step and its task. Those past the end are filler.
 
         The first step lays out the whole epoch. So `steps` is the one source, which the tf.data service can split.
         """
@@ -74,7 +74,8 @@ class Order:
 
         def look_up(layout: tuple[tf.Tensor, tf.Tensor], step: tf.Tensor) -> tuple[object, object]:
             references, borders = tf.cond(tf.size(layout[1]) > 0, lambda: layout, lay_out)
-            task = self._task(epoch, multiple, references[borders[step] : borders[step + 1]])
+            start, stop = tf.unstack(tf.gather(borders, tf.minimum(step + np.arange(2), self.plan.steps)))
+            task = self._task(epoch, multiple, references[start:stop])
             return (references, borders), then(step, task) if then else task
 
         specs = (tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.int32))

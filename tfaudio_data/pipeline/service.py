@@ -1,22 +1,26 @@
 """Batches from the workers of a tf.data service.
 
 The dispatcher deals out the numbers of the steps, and each worker makes the batch that the trainer would have made.
-The service loses what a dying worker holds, so the trainer notes the steps that came and loads the others itself.
+The service loses what a dying worker holds, and would wait for that worker for ever. So the numbers go on past the
+epoch's end, as empty batches. When only those come, the trainer loads the steps that are missing itself.
 """
 
 import socket
 import warnings
+from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
 import tensorflow as tf
 
+from ..ops.library import traced
 from .datasets import Datasets, plain_options
 from .loader import Batch, Loader
 from .order import JOB, SCALAR, Order, Task
 from .steps import Function
 
 CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 5
 
 
 def dispatcher_address(service: str) -> str:
@@ -39,12 +43,14 @@ def dispatcher_address(service: str) -> str:
 
 def served(order: Order, loader: Loader, datasets: Datasets, address: str) -> Function:
     """From a job to its batches, in the order in which they arrive."""
+    end = order.plan.steps
 
     def load(step: tf.Tensor, task: Task) -> tuple[tf.Tensor, Batch]:
-        return step, loader(*task)
+        epoch, references = task
+        return step, loader(epoch, references[: tf.where(step < end, tf.size(references), 1)])
 
     def serve(epoch: tf.Tensor, start_step: tf.Tensor, multiple: tf.Tensor) -> tf.data.Dataset:
-        tasks = order.at(tf.data.Dataset.range(start_step, order.plan.steps), epoch, multiple, lambda *both: both)
+        tasks = order.at(tf.data.Dataset.range(start_step, 2**62), epoch, multiple, lambda *both: both)
         work = Function(load, *tasks.element_spec).parallel_map(tasks, tf.data.AUTOTUNE).with_options(plain_options())
         dynamic = tf.data.experimental.service.ShardingPolicy.DYNAMIC
         with warnings.catch_warnings():
@@ -52,18 +58,27 @@ def served(order: Order, loader: Loader, datasets: Datasets, address: str) -> Fu
             arriving = work.apply(tf.data.experimental.service.distribute(dynamic, address, compression=None))
         arrived = tf.raw_ops.AnonymousMutableHashTable(key_dtype=tf.int64, value_dtype=tf.int64)
 
-        def note(step: tf.Tensor, batch: Batch) -> Batch:
-            with tf.control_dependencies(
-                [tf.raw_ops.LookupTableInsertV2(table_handle=arrived, keys=step, values=step)]
-            ):
-                return tf.nest.map_structure(tf.identity, batch)
+        def note(state: tuple[tf.Tensor, tf.Tensor], element: tuple[tf.Tensor, Batch]) -> tuple[Any, Any]:
+            (due, deadline), (step, batch), now = state, element, tf.timestamp()
+            real = step < end
+            noted = tf.raw_ops.LookupTableInsertV2(table_handle=arrived, keys=tf.minimum(step, end), values=step)
+            with tf.control_dependencies([noted]):
+                goes_on = real | ((due > 0) & (now < deadline))
+            deadline = tf.where(real, np.float64(np.inf), tf.minimum(deadline, now + PATIENCE_SECONDS))
+            return (due - tf.cast(real, tf.int64), deadline), (goes_on, real, batch)
 
         def make_up(first: tf.Tensor) -> tf.data.Dataset:
-            steps = tf.range(first, order.plan.steps)
-            lost = steps[tf.raw_ops.LookupTableFindV2(table_handle=arrived, keys=steps, default_value=np.int64(-1)) < 0]
-            return datasets.loaded(order.at(tf.data.Dataset.from_tensor_slices(lost), epoch, multiple))
+            steps = tf.range(first, end)
+            found = tf.raw_ops.LookupTableFindV2(table_handle=arrived, keys=steps, default_value=np.int64(-1))
+            return datasets.loaded(order.at(tf.data.Dataset.from_tensor_slices(steps[found < 0]), epoch, multiple))
 
-        batches = Function(note, *arriving.element_spec).map(arriving.take(order.plan.steps - start_step))
+        batches = (
+            Function(note, (SCALAR, tf.TensorSpec([], tf.float64)), arriving.element_spec)
+            .scan(arriving, (end - start_step, tf.constant(np.inf, tf.float64)))
+            .take_while(traced(lambda goes_on, *_: goes_on))
+            .filter(traced(lambda _, real, __: real))
+            .map(traced(lambda *element: element[2]))
+        )
         return batches.concatenate(Function(make_up, SCALAR).flat_map(tf.data.Dataset.from_tensors(start_step)))
 
     return Function(serve, *JOB)

@@ -28,7 +28,7 @@ def bytes_read(process):
 
 
 example, path = sys.argv[1:]
-servers = [serve("dispatcher", "--worker-timeout", "4")]
+servers = [serve("dispatcher")]
 servers += [serve("worker", "localhost:5050", "--host", "localhost") for _ in range(2)]
 try:
     import tfaudio_data as tad

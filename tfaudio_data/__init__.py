@@ -25,6 +25,7 @@ _MODULES = {
     "FrontEnd": "frontends.base",
     "FrontEndLayer": "frontends.layer",
     "Gain": "augment.gain",
+    "Integers": "labels",
     "KaldiFbank": "frontends.kaldi",
     "LogMel": "frontends.logmel",
     "MFCC": "frontends.mfcc",
@@ -87,6 +88,7 @@ if TYPE_CHECKING:
     from .frontends.whisper import WhisperLogMel as WhisperLogMel
     from .labels import Characters as Characters
     from .labels import Classes as Classes
+    from .labels import Integers as Integers
     from .mixing import Mixture as Mixture
     from .mixing import balance as balance
     from .mixing import mix as mix
@@ -100,6 +102,7 @@ if TYPE_CHECKING:
     from .pipeline.pipeline import Pipeline as Pipeline
     from .plan.boundaries import bucket_boundaries as bucket_boundaries
     from .subwords import Subwords as Subwords
+    from .writing.shards import write_shards as write_shards
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import ROOT, missing, python, write_manifest
+from snippets import blocks, needs_servers
 
 import tfaudio_data as tad
 
@@ -83,8 +84,11 @@ def test_two_workers_take_their_ranks_from_the_strategy_and_nothing_is_sharded_t
     assert "duplicate" not in errors
 
 
-def test_the_service_gives_the_local_batches_once_each_even_if_a_worker_is_killed(manifest, kernels):
-    results, _ = isolated(PROGRAMS / "service.py", ROOT / "examples/train_with_service.py", manifest)
+def test_the_service_gives_the_local_batches_once_each_even_if_a_worker_is_killed(manifest, kernels, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    servers, client = (code for _, code in blocks(ROOT / "docs/scaling.md") if needs_servers(code))
+    manual = *servers.strip().splitlines(), client
+    results, _ = isolated(PROGRAMS / "service.py", ROOT / "examples/train_with_service.py", manifest, *manual)
     local = results["local"]
     assert len(set(local)) == len(local) > 100
     for name in ("served", "killed", "after"):

@@ -12,7 +12,9 @@ from tfaudio_data.plan.steps import fewest_batches
 def planned(samples, speeds, parts, limit=10**6, **options):
     rates = np.full(len(samples), 16000)
     kinds = Kinds.of(samples, rates, np.ones(len(samples), bool), None, limit)
-    plan = plan_buckets(lengths_at(kinds.num_samples, np.array(speeds)[:, None]), kinds, parts=parts, warp="auto", **options)
+    plan = plan_buckets(
+        lengths_at(kinds.num_samples, np.array(speeds)[:, None]), kinds, parts=parts, warp="auto", **options
+    )
     return plan, kinds.by_row(plan.costs, samples, rates).astype(np.int64)
 
 

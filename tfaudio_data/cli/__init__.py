@@ -6,13 +6,14 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from pkgutil import iter_modules
 
 from .. import __version__
 from ..errors import CorpusError
 
-_MODULES = {found.name: import_module(f".{found.name}", __name__) for found in iter_modules(__path__)}
-COMMANDS = {name: module for name, module in _MODULES.items() if hasattr(module, "run")}
+COMMANDS = {
+    name: import_module(f".{name}", __name__)
+    for name in ("inspect", "index", "verify", "pack", "buckets", "profile", "stats", "export", "serve")
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,7 +1,10 @@
-"""What the commands share: options of batching, and tables."""
+"""What the commands share: options of batching, errors from the graph, and tables."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from ..errors import CorpusError
 
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +13,18 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--num-buckets", type=int, default=30, help="default: 30")
     parser.add_argument("--max-seconds", type=float, help="leave out longer utterances")
     parser.add_argument("--skip", action="store_true", help="leave out bad utterances instead of stopping")
+
+
+@contextmanager
+def graph_errors() -> Iterator[None]:
+    """Raises what a running pipeline reports as a `CorpusError`, with our words alone."""
+    import tensorflow as tf
+
+    try:
+        yield
+    except tf.errors.OpError as error:
+        # TensorFlow puts the place in the graph before and after the message.
+        raise CorpusError(error.message.rpartition("ParallelMapV2: ")[2].partition("\n\t")[0]) from None
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

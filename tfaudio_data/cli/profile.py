@@ -5,9 +5,8 @@ import os
 
 from .. import arguments
 from ..corpus.opening import open_corpus
-from ..errors import CorpusError
 from ..frontends.names import NAMES
-from .common import add_batch_arguments, print_table
+from .common import add_batch_arguments, graph_errors, print_table
 from .source import add_source_arguments, source_options
 
 
@@ -25,8 +24,6 @@ def run(args: argparse.Namespace) -> None:
     arguments.number("--seconds", args.seconds, 0)
     corpus = open_corpus(args.paths, **source_options(args))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    import tensorflow as tf
-
     from ..pipeline.pipeline import Pipeline
     from ..pipeline.profiling import advice, measure
 
@@ -37,11 +34,8 @@ def run(args: argparse.Namespace) -> None:
         on_error="skip" if args.skip else "raise",
         **{name: getattr(args, name) for name in options},
     )
-    try:
+    with graph_errors():
         profile = measure(pipeline, args.seconds)
-    except tf.errors.OpError as error:
-        # TensorFlow puts the place in the graph before and after the message.
-        raise CorpusError(error.message.rpartition("ParallelMapV2: ")[2].partition("\n\t")[0]) from None
 
     total = sum(profile.stage_seconds.values())
     print(

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from ..corpus.opening import open_corpus
-from ..errors import CorpusError
 from ..frontends.names import NAMES
 from ..frontends.statistics import Statistics
+from .common import graph_errors
 from .front_end_options import add_front_end_arguments, chosen_front_end
 from .source import add_source_arguments, source_options
 
@@ -28,8 +28,6 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError(f"{args.out} is a folder. Name the file to write, such as {args.out}/stats.json.")
     corpus = open_corpus(args.paths, **source_options(args))
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    import tensorflow as tf
-
     from ..pipeline.pipeline import Pipeline
 
     front_end = chosen_front_end(args.features, args, normalize=None)
@@ -42,10 +40,8 @@ def run(args: argparse.Namespace) -> None:
         shuffle=False,
         on_error="skip" if args.skip else "raise",
     )
-    try:
+    with graph_errors():
         statistics = Statistics.from_pipeline(pipeline)
-    except tf.errors.OpError as error:
-        raise CorpusError(error.message.rpartition("ParallelMapV2: ")[2].partition("\n\t")[0]) from None
     statistics.save(args.out)
     print(
         f"Wrote {args.out}: {statistics.num_frames} frames of {front_end.num_bins} bins, with means from "

@@ -115,7 +115,7 @@ def format_of(path: Path, format: str | None) -> str:
 
 def check_installed(format: str) -> None:
     if absent := [name for name in FORMATS[format].packages if not find_spec(name)]:
-        raise ValueError(f'The format {format} needs {" and ".join(absent)}. Run: pip install "tfaudio_data[{format}]"')
+        raise ValueError(f"The format {format} needs {' and '.join(absent)}. Install the extra [{format}].")
 
 
 def settings_path(path: Path) -> Path:

@@ -76,6 +76,6 @@ class Recipe:
         numbers = [self.floor, self.preemphasis, lowest, self.log_range, MIN_DEVIATION]
         if self.rescales:
             numbers += [*np.broadcast_to(self.shift, self.num_bins), *np.broadcast_to(self.scale, self.num_bins)]
-        mixing = [] if self.mixing is None else np.pad(self.mixing, [(0, 0), (0, -self.num_bins % 8)])
+        mixing = np.zeros(0) if self.mixing is None else np.pad(self.mixing, [(0, 0), (0, -self.num_bins % 8)])
         floats = (np.asarray(values, np.float32) for values in (self.window, self.filters, mixing, numbers))
         return *floats, np.array(sizes, np.int32)

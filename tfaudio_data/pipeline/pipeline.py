@@ -228,7 +228,8 @@ class Pipeline:
             raise ValueError('labels has the name "epoch", which clashes with that key of a stream. Rename it.')
         first, step = divmod(arguments.integer("start_step", start_step, 0), self.steps_per_epoch)
         with tf.device("/CPU:0"):
-            later = tf.data.Dataset.range(first + 1, 2**62).map(traced(lambda e: (e, *np.int64([0, self._replicas]))))
+            rest = np.int64(0), np.int64(self._replicas)
+            later = tf.data.Dataset.range(first + 1, 2**62).map(traced(lambda epoch: (epoch, *rest)))
             jobs = job(first, step, self._replicas).concatenate(later)
         order = self._order.either if step else self._order.whole
         return prefetched(self._dataset(jobs, order, tf.data.INFINITE_CARDINALITY, with_epoch=True), device)

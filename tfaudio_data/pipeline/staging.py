@@ -105,10 +105,10 @@ class Staging:
         if not self.uses_python:
             return paths, records
         stager, places = self._stager, _places(tf.where(records["length"] > 0, paths, ""), records)
-        make = places._make
+        make = type(places)
 
         def begin(*columns: np.ndarray) -> tuple[Any, ...]:
-            ticket, reads = stager.begin(make(columns))
+            ticket, reads = stager.begin(make(*columns))
             return np.int64(ticket), reads.errors, *reads.places
 
         types = [tf.int64, tf.string, *(column.dtype for column in places)]

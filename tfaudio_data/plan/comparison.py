@@ -35,9 +35,13 @@ def simulate(
 ) -> Outcome:
     started = time.perf_counter()
     distinct, counts = np.unique(durations, return_counts=True)
-    options = {"num_buckets": num_buckets, "batch_samples": int(batch_seconds * RATE)}
     plan = plan_buckets(
-        perturbed_lengths(distinct, speeds), Kinds.counted(counts), warp=warp, batch_size=None, **options
+        perturbed_lengths(distinct, speeds),
+        Kinds.counted(counts),
+        num_buckets=num_buckets,
+        warp=warp,
+        batch_samples=int(batch_seconds * RATE),
+        batch_size=None,
     )
     setup_seconds = time.perf_counter() - started
 

@@ -66,7 +66,7 @@ class Kinds(NamedTuple):
         totals = np.add.reduceat(totals, np.append(0, np.flatnonzero(last)[:-1] + 1), axis=1)
         if repeats is None:
             return Kinds(codes[last], totals[0], totals[0], np.zeros(last.sum()), not step)
-        return Kinds(codes[last], *totals, False)
+        return Kinds(codes[last], totals[0], totals[1], totals[2], False)
 
     def by_row(self, values: np.ndarray, num_samples: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """Each utterance's entry of `values`, which has one for each kind."""

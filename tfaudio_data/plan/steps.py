@@ -7,7 +7,7 @@ sub-epoch. An utterance belongs to the stretch in which it starts.
 
 import math
 from bisect import bisect
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ COST_UNIT = 1 << 24  # the cost of a full batch
 
 
 class Steps(NamedTuple):
-    count: int
+    steps: int
     reserve: int  # the last steps, among which the remainders of the buckets are shared out
     costs: np.ndarray  # of each kind
 
@@ -36,7 +36,8 @@ def fewest_batches(counts: np.ndarray, capacities: np.ndarray) -> int:
 def _most(values: np.ndarray, costs: np.ndarray, counts: np.ndarray, budget: float) -> float:
     """The largest sum of values that the budget buys, if the last utterance may be cut."""
     order = np.argsort(-values / costs, kind="stable")
-    return float(np.interp(budget, *(np.append(0, np.cumsum((x * counts)[order])) for x in (costs, values))))
+    spent, bought = (np.append(0, np.cumsum((x * counts)[order])) for x in (costs, values))
+    return float(np.interp(budget, spent, bought))
 
 
 def _capped(costs: np.ndarray, counts: np.ndarray, parts: int) -> np.ndarray:
@@ -58,7 +59,7 @@ def plan_steps(
     """
     counts, size, drawn = kinds.counts, len(capacities), kinds.variances.any()
     highest, lowest = 1 / capacities[buckets.max(axis=0)], 1 / capacities[buckets.min(axis=0)]
-    mean = sum(chance / capacities[row] for chance, row in zip(probabilities, buckets, strict=True))
+    mean: Any = sum(chance / capacities[row] for chance, row in zip(probabilities, buckets, strict=True))
     costs = _capped(np.ceil(mean * COST_UNIT).astype(np.int64), counts, parts)
     stretch = (costs @ counts + drawn * kinds.most.sum()) / parts  # a share of a cost is rounded up
 

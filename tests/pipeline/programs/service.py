@@ -9,9 +9,9 @@ import sys
 import time
 
 
-def serve(*args):
-    command = [sys.executable, "-m", "tfaudio_data", "serve", *args]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+def serve(command):
+    words = [sys.executable, "-m", "tfaudio_data", *command.split()[1:]]
+    return subprocess.Popen(words, stdout=subprocess.PIPE, text=True)
 
 
 def digest(batch):
@@ -27,10 +27,12 @@ def bytes_read(process):
         return int(file.readline().split()[1])
 
 
-example, path = sys.argv[1:]
-servers = [serve("dispatcher")]
-servers += [serve("worker", "localhost:5050", "--host", "localhost") for _ in range(2)]
+example, path, *manual = sys.argv[1:]
+dispatcher, worker, snippet = (text.replace("head:", "localhost:") for text in manual)
+servers = [serve(dispatcher), *(serve(f"{worker} --host localhost") for _ in range(2))]
 try:
+    import snippets
+
     import tfaudio_data as tad
 
     options = {"speeds": (0.9, 1.0, 1.1), "augment": [tad.Gain(-6, 6), tad.SpecAugment()], "features": "logmel"}
@@ -51,6 +53,10 @@ try:
     sys.argv = [example, path, "localhost:5050", "--epochs", "2"]
     names = runpy.run_path(example)
     results["fit steps"] = [int(names["model"].optimizer.iterations), 2 * names["train"].steps_per_epoch]
+
+    os.chdir(os.path.dirname(path))
+    snippets.write_data(".")
+    exec(snippet, snippets.names())
 
     results["killed"] = []
     for batch in served().as_numpy_iterator():

@@ -15,7 +15,8 @@ from tfaudio_data.corpus import file_cache
 
 
 def sha(path):
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    with open(os.open(path, os.O_RDONLY | os.O_NOATIME), "rb") as file:  # the cache evicts by the access time
+        return hashlib.sha256(file.read()).hexdigest()
 
 
 def copies(folder):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import sentencepiece
-from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+from google.protobuf import descriptor_pb2, message_factory, text_format
 
 from . import arguments
 from .corpus.corpus import Corpus
@@ -23,6 +23,20 @@ MAX_NBEST = 64
 MAX_MODEL_BYTES = 1 << 28
 MAX_TRAINING_TEXTS = 1_000_000
 SPACE = "\u2581"  # as SentencePiece writes it
+UNIGRAM, BPE = 1, 2
+# The fields of a model file that are needed here; the others pass through. SentencePiece's own class for it needs a
+# newer protobuf than TensorFlow 2.16 allows.
+_SCHEMA = """
+name: "subwords.proto"
+message_type { name: "Piece" field { name: "score" number: 2 type: TYPE_FLOAT } }
+message_type { name: "Trainer" field { name: "model_type" number: 3 type: TYPE_INT32 default_value: "1" } }
+message_type {
+  name: "Model"
+  field { name: "pieces" number: 1 label: LABEL_REPEATED type_name: "Piece" }
+  field { name: "trainer_spec" number: 2 type_name: "Trainer" }
+}
+"""
+_Model = message_factory.GetMessages([text_format.Parse(_SCHEMA, descriptor_pb2.FileDescriptorProto())])["Model"]
 
 
 def _train(texts: list[str], characters: Sequence[str], size: int, model_type: str) -> bytes:
@@ -51,11 +65,10 @@ def _train(texts: list[str], characters: Sequence[str], size: int, model_type: s
     return model.getvalue()
 
 
-def _fewest_pieces_first(model: ModelProto) -> bytes:
+def _fewest_pieces_first(model: bytes) -> bytes:
     """A BPE model knows one segmentation. This unigram model of its pieces ranks the others: all are equally likely."""
-    ranking = ModelProto()
-    ranking.CopyFrom(model)
-    ranking.trainer_spec.model_type = TrainerSpec.UNIGRAM
+    ranking = _Model.FromString(model)
+    ranking.trainer_spec.model_type = UNIGRAM
     for piece in ranking.pieces:
         piece.score = -math.log(len(ranking.pieces))
     return ranking.SerializeToString()
@@ -100,10 +113,10 @@ class Subwords(TextEncoder):
             ) from None
         self.model = model
         self._ranker = self._processor
-        parsed = ModelProto.FromString(model)
-        if nbest > 1 and parsed.trainer_spec.model_type == TrainerSpec.BPE:
-            self._ranker = sentencepiece.SentencePieceProcessor(model_proto=_fewest_pieces_first(parsed))
-        elif nbest > 1 and parsed.trainer_spec.model_type != TrainerSpec.UNIGRAM:
+        model_type = _Model.FromString(model).trainer_spec.model_type
+        if nbest > 1 and model_type == BPE:
+            self._ranker = sentencepiece.SentencePieceProcessor(model_proto=_fewest_pieces_first(model))
+        elif nbest > 1 and model_type != UNIGRAM:
             raise ValueError(f"nbest must be 1 for a model of words or characters, but is {nbest}.")
         self._scores = np.array([self._ranker.get_score(piece) for piece in range(len(self) - 1)])
         self._kept: set[str] = set()

@@ -137,3 +137,9 @@ def test_a_source_without_a_rate_is_resampled_from_the_one_that_is_named(tmp_pat
         del file.attrs["sample_rate"]
     assert run("pack", tmp_path / "in", tmp_path / "out", "--source-rate", 8000, "--sample-rate", 16000) == 0
     assert tad.open_corpus(tmp_path / "out").num_samples.tolist() == [3200]
+
+
+def test_a_list_is_utf_8_in_any_locale(tmp_path):
+    path = tad.testing.write_corpus(tmp_path / "corpus", "nemo", [("a", np.zeros(800), 16000, "Süße 言")])
+    done = python("-m", "tfaudio_data", "inspect", path, "--list", PYTHONIOENCODING="ascii")
+    assert done.stdout.split("\t")[-1] == "Süße 言\n", done.stderr

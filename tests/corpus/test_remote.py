@@ -29,6 +29,8 @@ FORMATS = sorted(path.parent.name for path in SHARED.glob("formats/*/expected.js
 
 
 def put(url, data):
+    if tf.io.gfile.exists(url):  # in TensorFlow 2.16, ram:// would append
+        tf.io.gfile.remove(url)
     with tf.io.gfile.GFile(url, "wb") as file:
         file.write(data)
 

@@ -174,7 +174,7 @@ def test_the_command_refuses_with_a_message_and_writes_nothing(tmp_path, monkeyp
 
 def test_a_missing_converter_is_named_with_its_extra(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"tfaudio_data\[onnx\]"):
+    with pytest.raises(ValueError, match=r"extra \[onnx\]"):
         tad.export("logmel", tmp_path / "a.onnx")
 
 

@@ -75,6 +75,11 @@ def test_what_needs_lhotse_or_a_shell_is_a_problem_and_is_not_run(lhotse, cuts, 
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_cut_without_a_start_is_not_taken_for_its_whole_recording(cuts, tmp_path):
+    rows = [cuts[0].to_dict(), cuts[1].to_dict() | {"start": None}]
+    assert causes(write_rows(tmp_path / "cuts.jsonl", rows)) == {cuts[1].id: 'has no "start"'}
+
+
 def assert_features(corpus, expected):
     np.testing.assert_equal([utterance.features() for utterance in corpus], expected)
     stored, width = StoredFeatures(corpus._index), max(map(len, expected)) + 1

@@ -133,6 +133,12 @@ def test_a_tarred_set_opens_by_any_of_its_names(tarred, pattern):
     assert_samples(corpus.filter(slice(2)), WAVES[:2])
 
 
+def test_a_shard_id_may_have_been_saved_as_a_float(tarred):
+    manifest = tarred / "tarred_audio_manifest.json"
+    manifest.write_text(manifest.read_text().replace("}", ".0}"))
+    assert len(tad.open_corpus(tarred)) == 22
+
+
 def test_the_rows_of_a_missing_tar_are_problems(tarred):
     tad.open_corpus(tarred)
     (tarred / "audio_10.tar").unlink()

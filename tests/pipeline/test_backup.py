@@ -37,7 +37,7 @@ def test_a_stopped_run_ends_with_the_weights_of_one_that_was_not_and_other_data_
 ):
     class Stop(keras.callbacks.Callback):
         def on_train_batch_end(self, batch, logs=None):
-            self.model.stop_training = int(self.model.optimizer.iterations) == 14
+            self.model.stop_training = int(self.model.optimizer.iterations.numpy()) == 14
 
     def fit(folder, *callbacks, seed=0):
         keras.utils.set_random_seed(0)
@@ -47,9 +47,12 @@ def test_a_stopped_run_ends_with_the_weights_of_one_that_was_not_and_other_data_
         pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1, seed=seed)
         args = pipeline.fit_args([backup, *callbacks], lambda batch: (batch["input_lengths"][:, None], batch["speed"]))
         model.fit(**args, epochs=3, verbose=0)
-        return [int(model.optimizer.iterations), *(weights.item() for weights in model.get_weights())]
+        return [int(model.optimizer.iterations.numpy()), *(weights.item() for weights in model.get_weights())]
 
     assert fit("stopped", Stop())[0] == 14
     with pytest.raises(ValueError, match=r"latest\.weights\.h5: .*seed was 0, and is 1"):
         fit("stopped", seed=1)
-    assert fit("stopped") == fit("whole")
+    begun = []
+    counter = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: begun.append(batch))
+    assert fit("stopped", counter) == fit("whole")
+    assert len(begun) == 16 // steps_per_execution

@@ -1,6 +1,7 @@
 """The command `tfaudio-data`. Each command is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding, or an ASCII locale's, cannot hold every text
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
         try:

@@ -1,6 +1,7 @@
 """What the commands share: options of batching, errors from the graph, and tables."""
 
 import argparse
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -24,7 +25,8 @@ def graph_errors() -> Iterator[None]:
         yield
     except tf.errors.OpError as error:
         # TensorFlow puts the place in the graph before and after the message.
-        raise CorpusError(error.message.rpartition("ParallelMapV2: ")[2].partition("\n\t")[0]) from None
+        words = re.sub(r"^\{\{.*?\}\} (Error in user-defined function .*?ParallelMapV2: )?", "", error.message)
+        raise CorpusError(words.partition("\n\t")[0]) from None
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

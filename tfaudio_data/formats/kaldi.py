@@ -17,7 +17,7 @@ from ..audio.stored import read_stored
 from ..errors import CorpusError
 from .locating import Locator
 from .source import Entry, Source, suffix_of
-from .text import claimed_seconds, parse_channel, parse_seconds, read_head, read_lines, with_progress
+from .text import claimed_seconds, parse_channel, parse_seconds, read_head, read_lines
 
 _PART = re.compile(r"wav\.scp|segments|text|(?:utt|spk)2[a-z_]+")
 _IGNORED = ("spk2utt", "utt2num_frames", "utt2uniq")
@@ -128,7 +128,7 @@ def list_entries(source: Source) -> Iterator[Entry]:
     recordings = {name: _recording(name, written, folder, locate) for name, written in listed.items()}
 
     without_audio = dict.fromkeys(texts)
-    for number, name, rest in with_progress(keyed_lines(segments or source.path), source.path):
+    for number, name, rest in keyed_lines(segments or source.path):
         without_audio.pop(name, None)
         try:
             entry = _segment(name, rest, recordings) if segments else _recording(name, rest, folder, locate)

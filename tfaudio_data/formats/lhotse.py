@@ -19,7 +19,7 @@ from .arrays import NPY_HEADER_BYTES, npy_features, parse_frame_shift
 from .locating import Locator
 from .source import Entry, Features, Source, suffix_of
 from .speechbrain import document_rows
-from .text import claimed_seconds, json_lines, parse_seconds, parse_text, read_head, with_progress
+from .text import claimed_seconds, json_lines, parse_seconds, parse_text, read_head
 
 Row = dict[str, Any]
 EXPORT = "export the cuts with Lhotse's to_shar"
@@ -104,8 +104,10 @@ def with_recording(entry: Entry, cut: Row, locate: Locator, folder: Path) -> Ent
     stored = next((each for each in recording["sources"] if set(wanted) <= set(each["channels"])), None)
     if stored is None or 1 < len(wanted) != len(stored["channels"]):
         raise ValueError(f"has the channels {wanted}, which are neither one nor all of a file's; {EXPORT}")
+    if (start := parse_seconds("start", cut.get("start"))) is None:
+        raise ValueError('has no "start"')
     entry = entry._replace(
-        start_seconds=parse_seconds("start", cut.get("start", 0)),
+        start_seconds=start,
         seconds=parse_seconds("duration", cut.get("duration")),
         channel=stored["channels"].index(wanted[0]) if len(wanted) == 1 < len(stored["channels"]) else -1,
         speed=_speed(recording),
@@ -192,8 +194,7 @@ def cut_entry(cut: Row, place: str, source: Source, locate: Locator, features_at
 
 def _converted(source: Source, to_cut: Callable[[Row], Row], what: str) -> Iterator[Entry]:
     locators = Locator(source, upwards=True), Locator(source, upwards=True)
-    rows = iter(with_progress(_rows(source.path), source.path))
-    return entries_of(rows, lambda row, place: cut_entry(to_cut(row), place, source, *locators), what)
+    return entries_of(_rows(source.path), lambda row, place: cut_entry(to_cut(row), place, source, *locators), what)
 
 
 def _list_cuts(source: Source) -> Iterator[Entry]:
@@ -203,7 +204,8 @@ def _list_cuts(source: Source) -> Iterator[Entry]:
 def _list_recordings(source: Source) -> Iterator[Entry]:
     def to_cut(recording: Row) -> Row:
         channels = [channel for each in recording["sources"] for channel in each["channels"]]
-        return {"id": recording["id"], "duration": recording["duration"], "channel": channels, "recording": recording}
+        span = {"id": recording["id"], "start": 0, "duration": recording["duration"], "channel": channels}
+        return span | {"recording": recording}
 
     return _converted(source, to_cut, "recording")
 

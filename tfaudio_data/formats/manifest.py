@@ -15,7 +15,7 @@ from .fields import find_roles
 from .locating import Locator
 from .rows import RowReader, with_ids
 from .source import Entry, Source, suffix_of
-from .text import json_lines, with_progress
+from .text import json_lines
 
 SUFFIXES = {".json", ".jsonl", ".ndjson", ".manifest", ".txt", ""}
 
@@ -34,5 +34,5 @@ def list_entries(source: Source) -> Iterator[Entry]:
     read = RowReader(source, Locator(source), needs_audio=needs_audio, is_nemo=True)
     return with_ids(
         Entry("", "", place=place, problem=row) if isinstance(row, str) else read(row, place)
-        for place, row in with_progress(chain(head, rows), source.path)
+        for place, row in chain(head, rows)
     )

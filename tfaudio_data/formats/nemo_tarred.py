@@ -81,7 +81,7 @@ def _rows_by_shard(manifest: Path, _version: tuple[int, int]) -> dict[str, Rows]
         shard = (
             next((v for k, v in row.items() if k.strip().lower() == "shard_id"), "") if isinstance(row, dict) else ""
         )
-        rows[str(shard)].append((place, row))
+        rows[str(shard).strip().removesuffix(".0")].append((place, row))
     return rows
 
 

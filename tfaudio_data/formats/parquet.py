@@ -194,8 +194,8 @@ def list_entries(source: Source) -> list[Entry]:
     try:
         import pyarrow as pa
         import pyarrow.parquet as pq
-    except ImportError:
-        raise CorpusError(f"{source.path}: Parquet needs pyarrow, which the extra [parquet] installs.") from None
+    except ImportError as error:
+        raise CorpusError(f"{source.path}: Parquet needs pyarrow, from the extra [parquet] ({error}).") from None
     try:
         with (
             open(source.path, "rb") as raw,

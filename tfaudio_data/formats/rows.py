@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from tqdm import tqdm
+
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from .fields import check_columns, find_roles, time_unit
@@ -156,7 +158,7 @@ def with_ids(entries: Iterable[Entry]) -> Iterator[Entry]:
     entries = iter(entries)
     for entry in entries:
         if entry.path and not entry.id:
-            rest = [entry, *entries]
+            rest = [entry, *tqdm(entries, "Reading", unit=" rows", delay=1, mininterval=0.5, leave=False)]
             break
         yield entry
     else:

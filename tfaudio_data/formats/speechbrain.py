@@ -17,7 +17,7 @@ from .folder import is_audio
 from .locating import Locator
 from .rows import RowReader, with_ids
 from .source import Entry, Source, suffix_of
-from .text import MAX_NESTING, MAX_TITLE_LINES, check_nesting, is_title, read_document, read_head, with_progress
+from .text import MAX_NESTING, MAX_TITLE_LINES, check_nesting, is_title, read_document, read_head
 
 _KEY = r'"((?:[^"\\\n]|\\.)*)"'
 # A list of objects, an object on several lines, or one whose first value is an object.
@@ -91,4 +91,4 @@ def list_entries(source: Source) -> Iterator[Entry]:
             return Entry(name or "", "", place=place, problem=cause)
         return read(row if name is None else {k: v for k, v in row.items() if k.lower() != "id"} | {"id": name}, place)
 
-    return with_ids(entry(number, *row) for number, row in enumerate(with_progress(rows, source.path), 1))
+    return with_ids(entry(number, *row) for number, row in enumerate(rows, 1))

@@ -17,7 +17,7 @@ from .folder import SUFFIXES as AUDIO_SUFFIXES
 from .locating import Locator
 from .rows import RowReader, with_ids
 from .source import Entry, Source, suffix_of
-from .text import claimed_seconds, read_head, with_progress
+from .text import claimed_seconds, read_head
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".psv"}
 SHORTEST_SPAN_SAMPLES = 100  # if no span is this long, whole numbers under "stop" are seconds
@@ -132,4 +132,4 @@ def list_entries(source: Source) -> Iterator[Entry]:
         known.pop(roles.get("text", "").lower(), None)
         return found._replace(fields=known)
 
-    return with_ids(entry(*row) for row in with_progress(read_rows(source.path, header, is_row), source.path))
+    return with_ids(entry(*row) for row in read_rows(source.path, header, is_row))

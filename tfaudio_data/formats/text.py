@@ -5,12 +5,10 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
-
-from tqdm import tqdm
+from typing import IO, Any
 
 from ..errors import CorpusError
 
@@ -23,7 +21,6 @@ MAX_USELESS_LINES = 100_000  # in a row
 FREE_INFLATED_BYTES, MAX_INFLATION = 1 << 27, 100
 MAX_LINES_INFLATION = 400  # for what is read line by line
 UNREADABLE = (OSError, EOFError, zlib.error)
-Row = TypeVar("Row")
 _JSON = json.JSONDecoder(strict=False)  # tabs are often typed into texts as they are
 
 
@@ -88,10 +85,6 @@ def read_head(path: Path) -> str:
     with suppress(*UNREADABLE), open_text(path, errors="replace") as file:
         return file.read(1 << 14)
     return ""
-
-
-def with_progress(rows: Iterable[Row], path: Path) -> Iterable[Row]:
-    return tqdm(rows, f"Reading {path.name}", unit=" rows", delay=1, mininterval=0.5, leave=False)
 
 
 def is_title(line: str) -> bool:

@@ -24,11 +24,12 @@ class FollowEpoch(keras.callbacks.Callback):
     Attributes:
         resume_at: An epoch, and the step that it starts at.
         start_step: That of the current epoch.
+        stops_epoch_only: Whether `stop_training` was set just to end the current epoch.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.resume_at, self.start_step = (0, 0), 0
+        self.resume_at, self.start_step, self.stops_epoch_only = (0, 0), 0, False
         # Under a strategy, Keras peeks at the data before it tells of the model, and needs equal pieces even then.
         devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
         replicas = tf.distribute.get_strategy().num_replicas_in_sync if tf.distribute.has_strategy() else len(devices)
@@ -49,6 +50,28 @@ class FollowEpoch(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.start_step = self.resume_at[1] if epoch == self.resume_at[0] else 0
         self._job.assign([epoch, self.start_step, self.model.distribute_strategy.num_replicas_in_sync])
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.stops_epoch_only:
+            self.model.stop_training = self.stops_epoch_only = False
+
+
+class EndResumedEpoch(keras.callbacks.Callback):
+    """Keeps Keras from beginning a step after a resumed epoch's last, which older versions count as taken.
+
+    It comes after all other callbacks and `follow` before them, so that they see and keep their own `stop_training`.
+    """
+
+    def __init__(self, follow: FollowEpoch, steps: int) -> None:
+        super().__init__()
+        self._follow, self._steps = follow, steps
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._reached = self._follow.start_step + batch + self.model.steps_per_execution
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self._follow.start_step and self._reached >= self._steps and not self.model.stop_training:
+            self.model.stop_training = self._follow.stops_epoch_only = True
 
 
 class DataWait(keras.callbacks.Callback):

@@ -9,7 +9,7 @@ import tensorflow as tf
 from ..errors import CorpusError
 from ..ops.library import traced
 from .backup import ExactBackup
-from .callbacks import DataWait, FollowEpoch
+from .callbacks import DataWait, EndResumedEpoch, FollowEpoch
 from .datasets import prefetched
 from .loader import Batch
 from .pipeline import Pipeline, Select
@@ -100,7 +100,7 @@ def fit_args(
     order, length = (pipeline._order.either, None) if resumes else (pipeline._order.whole, steps)
     args = {
         "x": KerasDataset(pipeline._dataset(jobs, order, length, last=last, service=service), steps, device, follow),
-        "callbacks": [follow, *callbacks],
+        "callbacks": [follow, *callbacks, *[EndResumedEpoch(follow, steps)] * resumes],
         "shuffle": False,
     }
     if validation is not None:

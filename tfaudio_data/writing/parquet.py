@@ -32,8 +32,8 @@ def write(shard: Shard, utterances: Iterable[Packed]) -> None:
     try:
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
-    except ImportError:
-        raise ValueError("Writing Parquet needs pyarrow, which the extra [parquet] installs.") from None
+    except ImportError as error:
+        raise ValueError(f"Writing Parquet needs pyarrow, from the extra [parquet] ({error}).") from None
 
     columns = {
         "id": pa.string(),

@@ -52,7 +52,7 @@ try:
     sys.path.insert(0, os.path.dirname(example))
     sys.argv = [example, path, "localhost:5050", "--epochs", "2"]
     names = runpy.run_path(example)
-    results["fit steps"] = [int(names["model"].optimizer.iterations), 2 * names["train"].steps_per_epoch]
+    results["fit steps"] = [int(names["model"].optimizer.iterations.numpy()), 2 * names["train"].steps_per_epoch]
 
     os.chdir(os.path.dirname(path))
     snippets.write_data(".")

@@ -154,7 +154,7 @@ def compare_spans(seconds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
-    parser.add_argument("--formats", nargs="*", choices=WRITERS, default=["manifest", "webdataset", "hdf"])
+    parser.add_argument("--formats", nargs="*", choices=WRITERS, default=list(WRITERS))
     parser.add_argument("--spans", nargs="?", type=int, const=3600, metavar="SECONDS", help="measure spans instead")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args = parser.parse_args()

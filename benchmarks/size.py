@@ -2,13 +2,15 @@
 
 The index is synthetic: spans of 1 to 20 s from one WAV file, each with an id, a file name and 60 characters of text, in
 shards of 1,000. It is put into the cache, and a new process opens it and runs a pipeline with speeds, log-mels and
-characters. Times count from after TensorFlow's import, and memory is the peak that the process adds to that.
+characters. Times count from after TensorFlow's import, and memory is what the process adds to that in 300 batches:
+at its peak, with the pages of mapped files that it has touched, and privately at the end.
 """
 
 import argparse
 import dataclasses
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -55,18 +57,21 @@ def make(manifest: Path, size: int) -> None:
         Slot(sources).get(lambda: dataclasses.replace(one, arrays=arrays), mapped=False, rebuild=True)
 
 
-def peak_bytes() -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+def memory() -> np.ndarray:
+    """In bytes: the peak, and what is private now."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * np.array([int(status.partition(name)[2].split()[0]) for name in ("VmHWM:", "RssAnon:")])
 
 
 def measure(manifest: Path, case: str) -> dict[str, float]:
     import tensorflow as tf
 
     tf.constant(1) + 1
-    base, started = peak_bytes(), time.perf_counter()
+    base, started = memory(), time.perf_counter()
     import tfaudio_data as tad
 
-    corpus, labels = tad.open_corpus(manifest), tad.Characters("abcdefghijklmnopqrstuvwxyz")
+    corpus = tad.open_corpus(manifest)
+    labels = tad.Characters.from_corpus(corpus)
     ranks = {"rank": 3, "num_ranks": 8} if case == "rank 3 of 8" else {}
     pipeline = tad.Pipeline(corpus, speeds=(0.9, 1.0, 1.1), features="logmel", labels=labels, **ranks)
     dataset = pipeline.epoch(1, start_step=pipeline.steps_per_epoch * 95 // 100 if case == "resume at 95%" else 0)
@@ -75,9 +80,9 @@ def measure(manifest: Path, case: str) -> dict[str, float]:
     seconds = time.perf_counter() - started
     for _ in zip(range(300), batches, strict=False):
         pass
-    added = peak_bytes() - base
+    peak, private = (memory() - base) / 1e6
     graph = len(dataset._as_serialized_graph().numpy())
-    return {"first batch, s": seconds, "MB": added / 1e6, "bytes each": added / len(corpus), "graph, kB": graph / 1e3}
+    return {"first batch, s": seconds, "peak, MB": peak, "private, MB": private, "graph, kB": graph / 1e3}
 
 
 def main() -> None:
@@ -96,7 +101,9 @@ def main() -> None:
         if not manifest.exists():
             manifest.parent.mkdir(parents=True)
             make(manifest, size)
-        for case in ("labels not cached yet", "epoch", "rank 3 of 8", "resume at 95%"):
+        for derived in (*folder.glob("cache/derived-*"), *folder.glob("cache/columns-*")):
+            shutil.rmtree(derived)
+        for case in ("only the index cached", "epoch", "rank 3 of 8", "resume at 95%"):
             command = [sys.executable, __file__, folder, "--sizes", str(size), "--case", case]
             figures = json.loads(subprocess.check_output(command, stderr=subprocess.DEVNULL))
             print(f"{size:>10} {case:<22}", *(f"{name}: {value:.1f} " for name, value in figures.items()), flush=True)

@@ -12,7 +12,6 @@ import tfaudio_data as tad
 from tfaudio_data import labels
 from tfaudio_data.corpus.derived import derived
 from tfaudio_data.corpus.index import Index
-from tfaudio_data.labels import Integers
 from tfaudio_data.pipeline import targets
 
 
@@ -21,6 +20,16 @@ def test_any_text_survives_encoding(text):
     characters = tad.Characters(sorted(set(text)))
     assert characters.decode([*characters.encode(text), 0, 0]) == text
     assert max(characters.encode(text)) == len(characters) - 1
+
+
+def test_a_pipeline_gives_each_character_of_any_script_its_label(tmp_path, monkeypatch):
+    monkeypatch.setattr(labels, "CHUNK_ROWS", 3)
+    texts = ["", "añ", "", "ab", "", "b", "言𝄞", "\x00é\ud800", "a", "", ""]
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * len(texts), text=texts))
+    alphabet = sorted(set("".join(texts)))
+    rows = rows_by_id(tad.Pipeline(corpus, labels=tad.Characters.from_corpus(corpus)))
+    found = [rows[name]["labels"][: rows[name]["label_lengths"]].tolist() for name in corpus.ids]
+    assert found == [[alphabet.index(character) + 1 for character in text] for text in texts]
 
 
 def test_ctc_decoding_joins_repeats_unless_a_blank_parts_them():
@@ -44,7 +53,7 @@ def test_docstring_examples_hold(module):
 def test_integers_pass_through_however_they_are_written(tmp_path):
     written = [[3, 0, 7], "3 0 7", "3,0,7", "[3, 0, 7]", [[3], [0], [7]], [3.0, 0.0, 7.0]]
     corpus = tad.open_corpus(write_spans(tmp_path, [400] * 10, states=[*written, 9, [1.5], [-1], "three"]))
-    integers = Integers.from_corpus(corpus, field="states")
+    integers = tad.Integers.from_corpus(corpus, field="states")
     with pytest.warns(tad.CorpusWarning):
         pipeline = tad.Pipeline(corpus, labels=integers, on_error="skip")
     found = [row["labels"][: row["label_lengths"]].tolist() for _, row in sorted(rows_by_id(pipeline).items())]

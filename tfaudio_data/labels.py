@@ -10,6 +10,8 @@ import numpy as np
 from . import arguments
 from .corpus.corpus import Corpus
 from .corpus.derived import Arrays, as_array, as_value, derived
+from .corpus.index import Index, code_points
+from .corpus.pages import let_go
 from .errors import CorpusError
 
 CACHED_FROM_ROWS = 20_000  # smaller corpora are encoded in a moment
@@ -28,21 +30,25 @@ class Encoded(NamedTuple):
     probabilities: np.ndarray  # [values, nbest]
 
 
-def row_chunks(num_rows: int) -> Iterator[np.ndarray]:
-    return (np.arange(start, min(start + CHUNK_ROWS, num_rows)) for start in range(0, num_rows, CHUNK_ROWS))
+def row_chunks(index: Index) -> Iterator[np.ndarray]:
+    for start in range(0, len(index), CHUNK_ROWS):
+        yield np.arange(start, min(start + CHUNK_ROWS, len(index)))
+        let_go(index["text"])
 
 
-def _distinct(corpus: Corpus, field: str, what: str, of: Callable[[list[Any]], set[Any]]) -> list[Any]:
-    """All that `of` finds in the values of a field, sorted. `what` names it in the cache."""
+def _present(index: Index, field: str, rows: np.ndarray) -> list[Any]:
+    return [value for value in index.field(field, rows) if value is not None]
+
+
+def _distinct(corpus: Corpus, field: str, what: str, of: Callable[[Index, np.ndarray], set[Any]]) -> list[Any]:
+    """All that `of` finds in runs of rows, sorted. `what` names it in the cache."""
     index = corpus._index
 
     def collect() -> Arrays:
-        found, has_field = set(), False
-        for rows in row_chunks(len(index)):
-            if values := [value for value in index.field(field, rows) if value is not None]:
-                found |= of(values)
-                has_field = True
-        if not has_field:
+        found: set[Any] = set()
+        for rows in row_chunks(index):
+            found |= of(index, rows)
+        if not found and not any(_present(index, field, rows) for rows in row_chunks(index)):
             first = index.problem(0, f'has no "{field}", and neither has any other')
             raise CorpusError(f"{first} Name a field that the corpus has.")
         return {"found": as_array(sorted(found))}
@@ -50,15 +56,15 @@ def _distinct(corpus: Corpus, field: str, what: str, of: Callable[[list[Any]], s
     return as_value((derived(index, [what, field], collect) if len(index) >= CACHED_FROM_ROWS else collect())["found"])
 
 
-def _code_points(text: str) -> np.ndarray:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-
-
 def characters_in(corpus: Corpus, field: str) -> list[str]:
-    def points(values: list[Any]) -> set[int]:
-        return set(np.flatnonzero(np.bincount(_code_points("".join(map(str, values))))).tolist())
+    def in_rows(index: Index, rows: np.ndarray) -> set[int]:
+        if field == "text":
+            points, _ = index.text_points(rows[0], rows[-1] + 1)
+        else:
+            points = code_points("".join(map(str, _present(index, field, rows))))
+        return set(np.flatnonzero(np.bincount(points)).tolist())
 
-    return list(map(chr, _distinct(corpus, field, "characters", points)))
+    return list(map(chr, _distinct(corpus, field, "characters", in_rows)))
 
 
 class Encoder(ABC):
@@ -114,7 +120,7 @@ class Characters(TextEncoder):
         if not symbols or len(set(symbols)) < len(symbols) or any(len(str(symbol)) != 1 for symbol in symbols):
             raise ValueError(f"alphabet must be single characters, each once, but is {symbols!r}.")
         self.alphabet, self.field = "".join(symbols), field
-        points = _code_points(self.alphabet)
+        points = code_points(self.alphabet)
         self._labels = np.zeros(points.max() + 2, np.int32)
         self._labels[points] = np.arange(1, len(points) + 1)
 
@@ -132,11 +138,13 @@ class Characters(TextEncoder):
 
     def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         texts = list(map(str, values))
-        points = _code_points("".join(texts))
-        labels = self._labels[np.minimum(points, len(self._labels) - 1)]
+        return self.encode_points(code_points("".join(texts))), np.array([len(text) for text in texts], np.int32)
+
+    def encode_points(self, points: np.ndarray) -> np.ndarray:
+        labels = self._labels.take(points, mode="clip")
         if not labels.all():
             raise LabelError(f"has the character {chr(points[labels.argmin()])!r}, which is not in the alphabet")
-        return labels, np.array([len(text) for text in texts], np.int32)
+        return labels
 
     def decode(self, labels: Any) -> str:
         """Leaves out padding."""
@@ -161,7 +169,7 @@ class Classes(Encoder):
     @classmethod
     def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Classes":
         """The values that occur in the corpus, sorted; as numbers if they all are."""
-        names = _distinct(corpus, field, "values", lambda values: set(map(str, values)))
+        names = _distinct(corpus, field, "values", lambda index, rows: set(map(str, _present(index, field, rows))))
         return cls(sorted(names, key=int) if all(map(str.isdecimal, names)) else names, field=field)
 
     def get_config(self) -> dict[str, Any]:
@@ -206,8 +214,9 @@ class Integers(Encoder):
     def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Integers":
         """With room for the highest label in the corpus."""
 
-        def highest(values: list[Any]) -> set[int]:
-            return {max((int(row.max(initial=0)) for row in map(_integers, values) if row is not None), default=0)}
+        def highest(index: Index, rows: np.ndarray) -> set[int]:
+            values = map(_integers, _present(index, field, rows))
+            return {0 if labels is None else int(labels.max(initial=0)) for labels in values}
 
         return cls(_distinct(corpus, field, "highest", highest)[-1] + 1, field=field)
 

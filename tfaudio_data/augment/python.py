@@ -20,6 +20,8 @@ from .base import Augmentation, Context, Draw, below
 
 # The workers are the parallelism. Thread pools inside each would only compete.
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+# A small process's malloc would hand each waveform's memory back to the kernel, and fault it in again for the next.
+WORKER_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 IDLE_SECONDS = 300  # after which a worker ends; the next batch starts it again
 Length = float | Callable[[int], int]
 

@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import warn
 from .cache import cache_folder, digest
 from .index import Index
+from .pages import chunks
 
 LAYOUT = 1  # raise it whenever the content of any entry changes
 Arrays = dict[str, np.ndarray]
@@ -44,7 +45,9 @@ def _write(folder: Path, arrays: Arrays) -> None:
     try:
         partial.mkdir(exist_ok=True)
         for name, array in arrays.items():
-            np.save(partial / f"{name}.npy", array, allow_pickle=False)
+            with open(partial / f"{name}.npy", "wb") as file:
+                np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+                file.writelines(chunk.data for chunk in chunks(array))
         (partial / "names.json").write_text(json.dumps(list(arrays)))
         shutil.rmtree(folder, ignore_errors=True)
         partial.rename(folder)

@@ -56,6 +56,10 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
 def encode_fields(fields: dict[str, Any] | None) -> bytes:
     return json.dumps(fields, default=str, skipkeys=True, separators=(",", ":")).encode() if fields else b""
 
@@ -115,6 +119,16 @@ class Index:
 
     def strings(self, name: str, rows: Any = slice(None)) -> list[str]:
         return [value.decode(errors="surrogatepass") for value in self.raw_strings(name, rows)]
+
+    def text_points(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The code points of a run of rows' texts end to end, and how many each has. It makes no string for a row."""
+        ends, sizes = self.ends("text_sizes")[start:stop], self["text_sizes"][start:stop]
+        first = ends[0] - sizes[0]
+        data = self["text"][first : ends[-1]]
+        if data.max(initial=0) < 128:
+            return data, sizes
+        begun = np.append(0, np.cumsum(data & 0xC0 != 0x80))  # bytes that begin a character
+        return code_points(data.tobytes().decode(errors="surrogatepass")), np.diff(begun[ends - first], prepend=0)
 
     def paths(self, rows: Any, prefix: str = "") -> list[str]:
         """Of the rows' audio; with the prefix "features_", of their stored features."""

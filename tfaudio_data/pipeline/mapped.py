@@ -3,11 +3,9 @@
 A file is named by its content and never changes. ops/native/mapped.c reads it.
 """
 
-import mmap
 import os
 import tempfile
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -16,23 +14,12 @@ import tensorflow as tf
 import xxhash
 
 from ..corpus.cache import cache_folder
+from ..corpus.pages import chunks
 from ..ops.library import native
 
 LAYOUT = 1
 MAPPED_FROM_BYTES = 1 << 14
 UNUSED_SECONDS = 14 * 86400
-_CHUNK = 1 << 21
-
-
-def chunks(array: np.ndarray, dtype: Any = None) -> Iterator[np.ndarray]:
-    """Contiguous pieces. If the array is mapped from a file, its pages do not pile up in this process."""
-    source: Any = array
-    while isinstance(source, np.ndarray | memoryview):
-        source = source.obj if isinstance(source, memoryview) else source.base
-    for start in range(0, len(array), _CHUNK):
-        yield np.ascontiguousarray(array[start : start + _CHUNK], dtype)
-        if isinstance(source, mmap.mmap) and len(source) > 8 * _CHUNK:
-            source.madvise(mmap.MADV_DONTNEED)
 
 
 def content_digest(*arrays: np.ndarray, dtype: Any = None) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from ..corpus.index import COLUMNS, SHARD_COLUMNS, Index
+from ..corpus.pages import chunks
 from ..ops.library import native
 from ..ops.record import FIELDS, Record
-from .mapped import chunks, mapped
+from .mapped import mapped
 
 _SHARD_FIELDS = [name for name in FIELDS if name in SHARD_COLUMNS]
 _ROW_FIELDS = [name for name in dict.fromkeys((*FIELDS, "codec")) if name in COLUMNS]

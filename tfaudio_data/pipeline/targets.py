@@ -1,5 +1,9 @@
 """The labels of a corpus: encoded once, then looked up in the graph."""
 
+import mmap
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -8,7 +12,7 @@ import tensorflow as tf
 from ..corpus.derived import Arrays, as_array, as_value, derived
 from ..corpus.index import Index
 from ..errors import Problem
-from ..labels import CACHED_FROM_ROWS, Encoder, LabelError, row_chunks
+from ..labels import CACHED_FROM_ROWS, Characters, Encoder, LabelError, row_chunks
 from ..ops.keys import as_rank
 from .table import Column
 
@@ -21,9 +25,18 @@ def _narrow(values: np.ndarray, highest: int) -> np.ndarray:
 
 def _encode(index: Index, encoder: Encoder) -> Arrays:
     """Row r has the sequences from `r * nbest` on. A draw picks the first whose threshold is above it."""
+    with tempfile.TemporaryFile() as file:  # as the labels of a large corpus would double its memory
+        padding = _narrow(np.zeros(1), len(encoder) - 1)
+        file.write(padding.data)
+        arrays = _encode_into(lambda labels: file.write(labels.astype(padding.dtype).data), index, encoder)
+        file.flush()
+        labels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return {"labels": np.frombuffer(labels, padding.dtype), **arrays}
+
+
+def _encode_into(write: Callable[[np.ndarray], object], index: Index, encoder: Encoder) -> Arrays:
     lengths = np.zeros((len(index), encoder.nbest), np.int32)
     thresholds = np.full((len(index), encoder.nbest - 1), DRAWS, np.int16)
-    parts = [np.zeros(1, np.int8)]  # what padding points at
     causes: dict[str, int] = {}
     cause_of_row = np.full(len(index), -1, np.int32)
 
@@ -39,11 +52,17 @@ def _encode(index: Index, encoder: Encoder) -> Arrays:
                 add(rows[:half], values[:half])
                 add(rows[half:], values[half:])
             return
-        parts.append(_narrow(encoded.labels, len(encoder) - 1))
+        write(encoded.labels)
         lengths[rows] = encoded.lengths
         thresholds[rows] = np.round(np.cumsum(encoded.probabilities, axis=1)[:, :-1] * DRAWS)
 
-    for rows in row_chunks(len(index)):
+    for rows in row_chunks(index):
+        if type(encoder) is Characters and encoder.field == "text" and index["has_text"][rows].all():
+            with suppress(LabelError):  # `add` finds the rows
+                points, sizes = index.text_points(rows[0], rows[-1] + 1)
+                write(encoder.encode_points(points))
+                lengths[rows, 0] = sizes
+                continue
         values = index.field(encoder.field, rows)
         absent = np.array([value is None for value in values])
         if absent.any():
@@ -52,7 +71,6 @@ def _encode(index: Index, encoder: Encoder) -> Arrays:
             add(rows[~absent], [value for value in values if value is not None])
     borders, failed = np.cumsum(np.append(1, lengths), dtype=np.int64), np.flatnonzero(cause_of_row >= 0)
     return {
-        "labels": np.concatenate(parts),
         "borders": _narrow(borders, int(borders[-1])),
         "thresholds": thresholds.ravel(),
         "longest": _narrow(lengths.max(axis=1), int(lengths.max())),

@@ -1,6 +1,6 @@
 """The speed from throttled storage through the file cache, as a share of that from a local disk: file_cache.py CLIPS.
 
-CLIPS is a folder of FLAC files, such as `flac` of make_corpus.py. Shards are packed from them and put on ram://, where
+CLIPS is `flac` or `ogg` of make_corpus.py. Shards are packed from these files and put on ram://, where
 all readers share one line with a fixed bandwidth and wait for each request. The bandwidth is a multiple of what the
 pipeline consumes at its local speed. The cache is too small for the corpus, so copying never ends.
 """
@@ -56,12 +56,12 @@ class Line:
 
 
 def pack(args: argparse.Namespace, folder: Path) -> list[Path]:
-    clips, rng = sorted(args.clips.rglob("*.flac")), np.random.default_rng(0)
+    clips, rng = sorted([*args.clips.rglob("*.flac"), *args.clips.rglob("*.ogg")]), np.random.default_rng(0)
     shards = [folder / f"shard-{number:04d}.tar" for number in range(args.shards)]
     for shard in shards:
         with tarfile.open(shard, "w", dereference=True) as tar:
             for row, clip in enumerate(rng.integers(len(clips), size=args.shard_size)):
-                tar.add(clips[clip], f"{shard.stem}-{row}.flac")
+                tar.add(clips[clip], f"{shard.stem}-{row}{clips[clip].suffix}")
     os.sync()  # or the writing of the shards would fall into the first run
     return shards
 
@@ -110,12 +110,12 @@ def compare(files: list[Path], args: argparse.Namespace) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clips", type=Path)
-    parser.add_argument("--shards", type=int, default=24)
-    parser.add_argument("--shard-size", type=int, default=200, help="utterances")
+    parser.add_argument("--shards", type=int, default=16)
+    parser.add_argument("--shard-size", type=int, default=1000, help="utterances")
     parser.add_argument("--bandwidth", type=float, default=2.0, help="times what is needed")
     parser.add_argument("--latency-seconds", type=float, default=0.005)
     parser.add_argument("--step-seconds", type=float, default=0.0, help="that a model would take for each batch")
-    parser.add_argument("--shuffle-shards", type=int, default=4)
+    parser.add_argument("--shuffle-shards", type=int, default=2)
     parser.add_argument("--cache-share", type=float, default=0.5, help="of the corpus")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)

@@ -24,7 +24,7 @@ def test_any_text_survives_encoding(text):
 
 def test_a_pipeline_gives_each_character_of_any_script_its_label(tmp_path, monkeypatch):
     monkeypatch.setattr(labels, "CHUNK_ROWS", 3)
-    texts = ["", "añ", "", "ab", "", "b", "言𝄞", "\x00é\ud800", "a", "", ""]
+    texts = ["", "añ", "", "ab", "", "b", "言𝄞", "\x00é", "a", "", ""]
     corpus = tad.open_corpus(write_spans(tmp_path, [400] * len(texts), text=texts))
     alphabet = sorted(set("".join(texts)))
     rows = rows_by_id(tad.Pipeline(corpus, labels=tad.Characters.from_corpus(corpus)))

@@ -19,7 +19,7 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/train_ctc.py "build/demo/train*.zip" build/demo/dev.zip
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

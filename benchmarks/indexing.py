@@ -113,17 +113,8 @@ def compare_sizes(formats: list[str], sizes: list[int]) -> None:
 
 
 def write_recording(path: Path, encoder: str, seconds: int) -> None:
-    """One minute is encoded, and its packets are repeated."""
-    minute = path.with_name(f"minute{path.suffix}")
-    ffmpeg = ["ffmpeg", "-v", "error", "-y"]
     noise = ["-f", "lavfi", "-i", "anoisesrc=color=pink:amplitude=0.2:sample_rate=16000:seed=1"]
-    if encoder in ("libopus", "libmp3lame"):
-        subprocess.run([*ffmpeg, *noise, "-t", str(min(seconds, 60)), "-c:a", encoder, minute], check=True)
-        subprocess.run(
-            [*ffmpeg, "-stream_loop", "-1", "-i", minute, "-t", str(seconds), "-c", "copy", path], check=True
-        )
-    else:
-        subprocess.run([*ffmpeg, *noise, "-t", str(seconds), "-c:a", encoder, path], check=True)
+    subprocess.run(["ffmpeg", "-v", "error", *noise, "-t", str(seconds), "-c:a", encoder, path], check=True)
 
 
 def compare_spans(seconds: int) -> None:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")  # librosa would compile for longer than it computes
 
 import tensorflow as tf
 from builders import SHARED, missing

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-os.environ.setdefault("NUMBA_DISABLE_JIT", "1")  # librosa would compile for longer than it computes
+# The tests run in several processes, whose thread pools would only spin against each other.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import tensorflow as tf
 from builders import SHARED, missing

@@ -1,4 +1,5 @@
 import re
+import runpy
 
 import numpy as np
 from builders import ROOT, python, signal
@@ -20,8 +21,9 @@ def test_the_classifier_reaches_98_percent_on_real_digits(shared):
     assert float(re.fullmatch(r"test accuracy: (\d+\.\d)%", done.stdout.splitlines()[-1])[1]) >= 98
 
 
-def test_the_saved_front_end_runs_without_this_package(tmp_path):
-    assert python(ROOT / "graphs/logmel.py", tmp_path / "graph").returncode == 0
+def test_the_saved_front_end_runs_without_this_package(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["logmel.py", str(tmp_path / "graph")])
+    runpy.run_path(str(ROOT / "graphs/logmel.py"), run_name="__main__")
     np.save(tmp_path / "in.npy", signal(5000)[:, 0])
     script = """if True:
         import sys, numpy as np, tensorflow as tf

@@ -1,15 +1,21 @@
 """OggZip and Shar."""
 
+import gc
 import gzip
 import json
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
 import pytest
 from builders import clips, write_oggzip, write_shar
 from hypothesis import given
 from hypothesis import strategies as st
+from reading import npy
 
 import tfaudio_data as tad
+from tfaudio_data.formats.arrays import npy_header
 from tfaudio_data.formats.oggzip import parse_listing
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
@@ -88,3 +94,24 @@ def test_in_a_cuts_file_a_useless_duration_or_a_title_does_no_harm_and_other_tex
     cuts.write_bytes(gzip.compress(b'{"id": "a"}\nThe end'))
     with pytest.raises(tad.CorpusError, match="line 2: it is not a JSON object"):
         tad.open_corpus(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["listing", "array"])
+def test_parsing_survives_another_thread_that_parses_during_a_garbage_collection(kind):
+    def parse():
+        return [*parse_listing("[{'a': [1, 2]}]")] if kind == "listing" else npy_header(array).shape
+
+    def let_the_other_parse(phase, _):
+        if phase == "start" and threading.get_ident() == own:
+            wait([other.submit(parse)], timeout=0.002)
+
+    array, thresholds, own = npy(np.zeros(3)), gc.get_threshold(), threading.get_ident()
+    with ThreadPoolExecutor(1) as other:
+        gc.callbacks.append(let_the_other_parse)
+        gc.set_threshold(1, 10**6, 10**6)
+        try:
+            result = parse()
+        finally:
+            gc.callbacks.remove(let_the_other_parse)
+            gc.set_threshold(*thresholds)
+    assert result == ([{"a": [1, 2]}] if kind == "listing" else (3,))

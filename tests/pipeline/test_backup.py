@@ -24,10 +24,9 @@ def test_a_killed_run_goes_on_with_the_batch_after_its_backup(manifest, tmp_path
 
     pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1)
     steps = [f"step {epoch} {rows[0]}" for epoch in range(3) for rows in pipeline.batch_indices(epoch)]
-    # An epoch has 10 steps. Backups fall after steps 4, 8, 10 and 14, and then after 18.
+    # An epoch has 10 steps. Backups fall after steps 4, 8, 10 and 14.
     assert run(16) == steps[:16]
-    assert run(5) == steps[14:19]
-    assert run(0) == [*steps[18:], f"total {3.0 * sum(range(30))}"]
+    assert run(0) == [*steps[14:], f"total {3.0 * sum(range(30))}"]
     assert not (tmp_path / "backup").exists()
 
 

@@ -230,3 +230,12 @@ def test_a_shard_that_stays_for_one_late_row_makes_way_and_is_not_copied_again(t
         batches(tad.Pipeline(corpus, file_cache=cache, **options)), batches(tad.Pipeline(corpus, **options))
     )
     assert sorted(copied[:SHARDS]) == list(map(str, zips))
+
+
+def test_python_in_the_graph_outlives_garbage_collection_and_the_pipeline(zips):
+    halve = tad.PythonAugmentation(lambda waveform, rate, rng: waveform[::2], length=lambda n: (n + 1) // 2)
+    pipeline = tad.Pipeline(tad.open_corpus(zips[:2]), file_cache=True, decoder="soundfile", augment=[halve], **OPTIONS)
+    datasets = [pipeline.epoch(0), pipeline.epoch(0, 1), pipeline.stream(1).take(5), pipeline.fit_args()["x"]]
+    del pipeline, halve
+    gc.collect()
+    assert [len(list(dataset)) for dataset in datasets] == [4, 3, 5, 4]

@@ -19,6 +19,7 @@ from .. import storage
 from ..audio.limits import MAX_VALUES, AudioError
 from ..audio.stored import read_stored
 from .source import Features
+from .text import AST_LOCK
 
 NPY_HEADER_BYTES = 1 << 12  # at most
 LILCOM_CHUNK_FRAMES = 500
@@ -38,7 +39,8 @@ def npy_header(head: bytes | memoryview) -> Npy:
     try:
         version = np.lib.format.read_magic(file)
         read = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        shape, is_fortran, dtype = read(file)
+        with AST_LOCK:
+            shape, is_fortran, dtype = read(file)
     except (ValueError, SyntaxError, TypeError, TokenError, RecursionError, MemoryError):
         raise ValueError("has an array that is not a .npy file, or is damaged") from None
     if dtype.hasobject:

@@ -20,6 +20,7 @@ from ..errors import CorpusError
 from .arrays import NPY_HEADER_BYTES, npy_features
 from .source import Entry, Features, Source, suffix_of
 from .text import (
+    AST_LOCK,
     MAX_LINE_CHARACTERS,
     MAX_NESTING,
     UNREADABLE,
@@ -101,7 +102,8 @@ def parse_listing(text: str) -> Iterator[dict[str, Any]]:
         if not depth and token[0] == "}":
             end = token.end()
             try:
-                row = ast.literal_eval(text[start:end])
+                with AST_LOCK:
+                    row = ast.literal_eval(text[start:end])
                 if end - start - quoted > 2 * MAX_NESTING:
                     check_nesting(row)
             except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import re
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,8 @@ MAX_USELESS_LINES = 100_000  # in a row
 FREE_INFLATED_BYTES, MAX_INFLATION = 1 << 27, 100
 MAX_LINES_INFLATION = 400  # for what is read line by line
 UNREADABLE = (OSError, EOFError, zlib.error)
+# For all that ends in `ast.parse`. In some versions of Python 3.11 and 3.12 that fails if two threads are in it.
+AST_LOCK = threading.RLock()
 _JSON = json.JSONDecoder(strict=False)  # tabs are often typed into texts as they are
 
 

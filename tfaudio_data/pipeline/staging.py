@@ -82,7 +82,7 @@ class Staging:
         """Each element is an epoch and a batch's references: -1 for filler, else `reference % len(index)` is a row."""
         if not self.uses_python or not self._order_of:
             return order
-        # TensorFlow keeps a graph's Python functions for ever, so they must not keep the pipeline.
+        # Older TensorFlow keeps a graph's Python functions for ever, so they must not keep the pipeline.
         stager, staging = self._stager, weakref.ref(self)
 
         def begin(epoch: np.ndarray, references: np.ndarray) -> np.ndarray:

@@ -15,7 +15,14 @@ from tensorflow.python.data.util import structure
 
 Dataset: TypeAlias = tf.data.Dataset
 Step = Callable[[Dataset], Dataset]
-_variant, _from_variant = tf.data.experimental.to_variant, tf.data.experimental.from_variant
+_variant = tf.data.experimental.to_variant
+
+
+def _from_variant(variant: tf.Tensor, spec: Any, *made_of: object) -> Dataset:
+    """It keeps `made_of`: a graph finds its Python functions only while the objects that traced them are alive."""
+    dataset = tf.data.experimental.from_variant(variant, spec)
+    dataset._tfaudio_made_of = made_of
+    return dataset
 
 
 @contextmanager
@@ -53,7 +60,7 @@ class Function:
             output_shapes=structure.get_flat_tensor_shapes(spec),
             **arguments,
         )
-        return _from_variant(variant, spec)
+        return _from_variant(variant, spec, dataset, self)
 
     def map(self, dataset: Dataset) -> Dataset:
         return self._op(tf.raw_ops.MapDataset, dataset, self.spec)
@@ -91,6 +98,5 @@ def unbatch(dataset: Dataset) -> Dataset:
     """For dense tensors, without the map that `Dataset.unbatch` puts in front."""
     spec = tf.nest.map_structure(lambda batch: tf.TensorSpec(batch.shape[1:], batch.dtype), dataset.element_spec)
     types, shapes = structure.get_flat_tensor_types(spec), structure.get_flat_tensor_shapes(spec)
-    return _from_variant(
-        tf.raw_ops.UnbatchDataset(input_dataset=_variant(dataset), output_types=types, output_shapes=shapes), spec
-    )
+    variant = tf.raw_ops.UnbatchDataset(input_dataset=_variant(dataset), output_types=types, output_shapes=shapes)
+    return _from_variant(variant, spec, dataset)

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stddef.h>
 #include <unistd.h>
 
 #include "record.h"
@@ -16,10 +17,22 @@ static int copy_path(char path[PATH_MAX], const TF_String *from) {
   return size != 0;
 }
 
+/* Saved graphs give rows that end before the fields added since. Those are 0. */
+static int has_whole_records(const Call *call) {
+  const int64_t rows = SIZE(0), bytes = SIZE(1) * 8;
+  return !rows || (SIZE(1) % rows == 0 && bytes / rows >= (int64_t)offsetof(Record, codec) && bytes / rows <= (int64_t)sizeof(Record));
+}
+
+static Record record_at(const Call *call, int64_t row) {
+  const int64_t fields = SIZE(1) / SIZE(0);
+  Record record = {0};
+  memcpy(&record, INPUT(int64_t, 1) + row * fields, fields * 8);
+  return record;
+}
+
 /* Points `waveform` at the record's final samples. They are written to `target`, unless that is NULL. */
-static const char *load_waveform(Call *call, int64_t row, int cache, float *target, float **waveform) {
+static const char *load_waveform(Call *call, int64_t row, const Record *record, int cache, float *target, float **waveform) {
   Workspace *workspace = call->workspace;
-  const Record *record = INPUT(Record, 1) + row;
   const TF_String *name = INPUT(TF_String, 0) + row;
   Bytes path = {(const uint8_t *)tf.TF_StringGetDataPointer(name), tf.TF_StringGetSize(name)};
   if (record_load(workspace, path, record, cache)) return workspace->audio.error;
@@ -36,7 +49,7 @@ static const char *load_waveform(Call *call, int64_t row, int cache, float *targ
 
 static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
   int64_t rows = SIZE(0);
-  if (SIZE(1) != rows * (int64_t)(sizeof(Record) / 8) || SIZE(2) != 1 || SIZE(3) != 3 || SIZE(4) != 1) return BAD_SHAPES;
+  if (!has_whole_records(call) || SIZE(2) != 1 || SIZE(3) != 3 || SIZE(4) != 1) return BAD_SHAPES;
   stage_start();
   FrontEnd front_end = {0};
   const int features = SIZE(NUM_RECORD_INPUTS) != 0;
@@ -44,8 +57,10 @@ static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
   if (error) return error;
   const int64_t width = *INPUT(int64_t, 2);
   const int64_t shape[3] = {rows, features ? logmel_frames(&front_end.logmel, width) : width, front_end.num_bins};
-  for (const Record *record = INPUT(Record, 1); record < INPUT(Record, 1) + rows; record++)
-    if (record->length < 0 || record->length > width) return BAD_SHAPES;
+  for (int64_t row = 0; row < rows; row++) {
+    const int64_t length = record_at(call, row).length;
+    if (length < 0 || length > width) return BAD_SHAPES;
+  }
   const int64_t row_size = shape[1] * (features ? shape[2] : 1);
   float *out = tf_batch_output(call, 0, 2 + features, shape);
   TF_String *errors = tf_output(call, 1, TF_STRING, 1, shape);
@@ -56,8 +71,9 @@ static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
   int cache = copy_path(path, INPUT(TF_String, 4)) ? open(path, O_RDWR | O_CLOEXEC) : -1;
   for (int64_t row = 0; row < rows && !error; row++, out += row_size) {
     float *waveform = out;
-    int64_t length = INPUT(Record, 1)[row].length;
-    const char *failure = length ? load_waveform(call, row, cache, features ? NULL : out, &waveform) : NULL;
+    const Record record = record_at(call, row);
+    int64_t length = record.length;
+    const char *failure = length ? load_waveform(call, row, &record, cache, features ? NULL : out, &waveform) : NULL;
     if (failure) tf.TF_StringCopy(&errors[row], failure, strlen(failure)), length = 0;
     if (length && hooks.waveform) hooks.waveform(call, row, waveform, length), stage_end(AUGMENTING);
     int64_t filled = length;

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,3 +82,15 @@ def test_the_number_of_ranks_may_change_only_at_the_start_of_a_pass(tmp_path):
             three.resume(two.state(*place))
     with pytest.raises(ValueError, match="state must come from"):
         three.resume({"epoch": 1})
+
+
+def test_a_state_of_a_release_goes_on_with_the_batches_that_its_run_had_left(tmp_path):
+    """Users hold such states. With another order of batches, they would lose and repeat utterances."""
+    lengths = [500 + i * 2357 % 5500 for i in range(60)]
+    corpus = tad.open_corpus(write_spans(tmp_path, lengths, text="ab" * 30))
+    options = {"features": tad.LogMel(80), "labels": tad.Characters.from_corpus(corpus), "augment": [tad.Gain(-3, 3)]}
+    pipeline = tad.Pipeline(corpus, rank=1, num_ranks=2, **options, **OPTIONS)
+    state = json.loads(Path(__file__).with_name("released_state.json").read_text())
+    rest = [batch["index"].numpy().tolist() for batch in pipeline.epoch(*pipeline.resume(state))]
+    assert rest[:7] == [[11, 9], [36, 57, 20], [55, 15, 48], [25, 53], [1, 6, 8], [35, 16], [7, 42]]
+    assert rest[7:] == [[31], [5], [51], [24], [59]]

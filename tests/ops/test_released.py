@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.signal
 from builders import encode, signal
+from logmel_reference import by_librosa
 
 FILTER = np.array([48, 0.942, 8.4])
 WINDOW = scipy.signal.get_window("hann", 400).astype(np.float32)
@@ -14,11 +15,6 @@ SIZES = [160, 512, 16, 400, 0, 0, 0, 0, 0, 0]
 FRONT_END = (WINDOW, MELS, [], [1e-10, 0, -np.inf, np.inf, 0], SIZES)
 SAMPLES = signal(3000, 2)
 ROWS = [SAMPLES[:, 1], SAMPLES[500:1700].mean(axis=1)]
-
-
-def logmel(waveform):
-    frames = np.lib.stride_tricks.sliding_window_view(waveform.astype(float), 400)[::160]
-    return np.log(np.maximum(np.abs(np.fft.rfft(frames * WINDOW, 512)) ** 2 @ MELS.T, 1e-10))
 
 
 def assert_padded(batch, rows, atol=0):
@@ -42,7 +38,7 @@ def test_loading(kernels, tmp_path, op, more_fields, no_features, features):
         [*place, -1, 3000, 16000, 2, 1, 1, 1, 3000, -1, *more_fields],
         [*place, 500, 1200, 16000, 2, -1, 1, 1, 1200, -1, *more_fields],
     ]
-    for front_end, rows, atol in ((no_features, ROWS, 0), (features, map(logmel, ROWS), 1e-3)):
+    for front_end, rows, atol in ((no_features, ROWS, 0), (features, [by_librosa(row, 16) for row in ROWS], 1e-3)):
         batch, errors = getattr(kernels.ops, op)([str(path)] * 2, records, 3000, FILTER, "", *front_end)
         assert errors.numpy().tolist() == [b"", b""]
         assert_padded(batch, rows, atol)
@@ -51,7 +47,7 @@ def test_loading(kernels, tmp_path, op, more_fields, no_features, features):
 @pytest.mark.parametrize(("op", "front_end"), [("tfaudio_log_mel", LOGMEL), ("tfaudio_features", FRONT_END)])
 def test_features(kernels, op, front_end):
     batch = getattr(kernels.ops, op)(SAMPLES.T, [3000, 1000], *front_end)
-    assert_padded(batch, [logmel(SAMPLES[:, 0]), logmel(SAMPLES[:1000, 1])], 1e-3)
+    assert_padded(batch, [by_librosa(SAMPLES[:, 0], 16), by_librosa(SAMPLES[:1000, 1], 16)], 1e-3)
 
 
 def test_decoding(kernels):

@@ -9,7 +9,7 @@ export TF_CPP_MIN_LOG_LEVEL ?= 2
 
 .PHONY: demo test lint fuzz
 
-$(VENV)/installed: setup.cfg setup.py $(wildcard $(CODECS)/* $(OPS)/*)
+$(VENV)/installed: setup.cfg setup.py $(shell find $(CODECS) $(OPS) -type f)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@
@@ -25,6 +25,7 @@ lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 # Needs clang with its sanitizer runtimes, and the programs flac and ffmpeg for the seeds.
 fuzz: $(VENV)/installed

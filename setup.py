@@ -10,9 +10,9 @@ CODECS, OPS = "tfaudio_data/audio/native", "tfaudio_data/ops/native"
 def library(name: str, *folders: str) -> Extension:
     return Extension(
         name,
-        sources=sorted(path for folder in folders for path in glob(f"{folder}/*.c")),
-        depends=sorted(path for folder in folders for path in glob(f"{folder}/*.h")),
-        include_dirs=[CODECS],
+        sources=sorted(path for folder in folders for path in glob(f"{folder}/**/*.c", recursive=True)),
+        depends=sorted(path for folder in folders for path in glob(f"{folder}/**/*.h", recursive=True)),
+        include_dirs=[CODECS, f"{OPS}/signal"],
         libraries=["m", "dl", "pthread"],
         extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fno-wrapv", "-fvisibility=hidden", "-Wno-psabi"],
         py_limited_api=True,

@@ -25,9 +25,9 @@ def make(manifest: Path, size: int) -> None:
     import soundfile
 
     import tfaudio_data as tad
-    from tfaudio_data.corpus import index as layout
-    from tfaudio_data.corpus.cache import Slot
-    from tfaudio_data.corpus.opening import found_sources
+    from tfaudio_data.index import columns as layout
+    from tfaudio_data.indexing.slot import Slot
+    from tfaudio_data.indexing.sources import found_sources
 
     rng = np.random.default_rng(0)
     soundfile.write(manifest.with_name("recording.wav"), rng.uniform(-0.1, 0.1, SECONDS * RATE), RATE)

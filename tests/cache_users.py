@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tfaudio_data import storage
-from tfaudio_data.corpus import file_cache
+from tfaudio_data.cache.files import cache as file_cache
 
 
 def sha(path):
@@ -63,7 +63,7 @@ class User:
 
 def serve(folder, limits):
     file_cache.STALL_SECONDS = limits.pop("stall_seconds", 60)
-    storage.CHUNK_BYTES = 1 << 14
+    storage.files.CHUNK_BYTES = 1 << 14
     cache, held, chunks, passes = file_cache.FileCache(folder, **limits), ExitStack(), storage.chunks, []
 
     def watched(path):

@@ -1,8 +1,10 @@
-"""The manual's snippets run, and its links lead somewhere. pipeline/test_distribution.py runs those with servers."""
+"""The manual's snippets run, and its links lead somewhere. training/test_distribution.py runs those with servers."""
 
+import doctest
 import re
 import shutil
 import unittest
+from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
@@ -58,3 +60,10 @@ def test_the_links_of_a_page_lead_to_files_and_headings(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], path
+
+
+def test_the_examples_in_docstrings_hold():
+    paths = [path for path in ROOT.glob("tfaudio_data/**/*.py") if ">>> " in path.read_text()]
+    modules = [import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)) for path in paths]
+    results = list(map(doctest.testmod, modules))
+    assert results and all(result.attempted and not result.failed for result in results)

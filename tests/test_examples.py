@@ -1,10 +1,6 @@
 import re
-import runpy
 
-import numpy as np
-from builders import ROOT, python, signal
-
-import tfaudio_data as tad
+from builders import ROOT, python
 
 
 def test_the_demo_learns(tmp_path):
@@ -19,18 +15,3 @@ def test_the_classifier_reaches_98_percent_on_real_digits(shared):
     done = python(ROOT / "examples/train_classifier.py", shared / "digits/train.jsonl", shared / "digits/test.jsonl")
     assert done.returncode == 0, done.stderr
     assert float(re.fullmatch(r"test accuracy: (\d+\.\d)%", done.stdout.splitlines()[-1])[1]) >= 98
-
-
-def test_the_saved_front_end_runs_without_this_package(tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["logmel.py", str(tmp_path / "graph")])
-    runpy.run_path(str(ROOT / "graphs/logmel.py"), run_name="__main__")
-    np.save(tmp_path / "in.npy", signal(5000)[:, 0])
-    script = """if True:
-        import sys, numpy as np, tensorflow as tf
-        serve = tf.saved_model.load(sys.argv[1] + "/graph").signatures["serving_default"]
-        np.save(sys.argv[1] + "/out.npy", serve(waveform=np.load(sys.argv[1] + "/in.npy"))["features"])
-    """
-    assert python("-c", script, tmp_path).returncode == 0
-    np.testing.assert_allclose(
-        np.load(tmp_path / "out.npy"), tad.LogMel(80).batch(signal(5000).T, [5000])[0][0], atol=2e-3
-    )

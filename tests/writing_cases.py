@@ -4,7 +4,6 @@ import numpy as np
 from builders import signal
 
 import tfaudio_data as tad
-from tfaudio_data.corpus.utterances import utterances
 
 FORMATS = ["shar", "webdataset", "oggzip", "hdf", "tfrecord", "parquet"]
 ODD = [
@@ -37,7 +36,7 @@ def write(source, out, format="shar", codec=None, **options):
 
 
 def read(path):
-    return list(utterances(tad.open_corpus(path)))
+    return list(tad.open_corpus(path))
 
 
 def contents(folder):

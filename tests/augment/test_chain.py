@@ -9,7 +9,8 @@ from builders import batches, encode, python, rows_by_id, same_batches, signal, 
 
 import tfaudio_data as tad
 from tfaudio_data import testing
-from tfaudio_data.augment.chain import Chain
+from tfaudio_data.augment.lengths import Lengths
+from tfaudio_data.augment.steps import Steps
 
 LENGTHS = [300, *range(2000, 9000, 450)]
 
@@ -141,17 +142,17 @@ def test_speeds_cover_the_range_and_buckets_go_by_the_final_length(tmp_path):
     ],
 )
 def test_the_planner_is_told_the_lengths_that_are_drawn(speeds, augment, exact):
-    chain = Chain(speeds, augment(), sample_rate=16000, features=None, decoder="native", on_error="raise")
+    lengths = Lengths(np.array(speeds) / 1000, Steps(augment()), 16000)
     keys = tf.constant(np.random.default_rng(0).integers(0, 2**64, 20000, np.uint64))
     size, rate = np.full(20000, 50001), np.full(20000, 22050)
-    drawn = chain.lengths(tf.constant(size), tf.constant(rate), keys).numpy()
-    possible = chain.possible_lengths(size[:1], rate[:1])[:, 0]
-    assert len(possible) <= 65 and chain.probabilities.sum() == pytest.approx(1)
+    drawn = lengths.final(tf.constant(size), tf.constant(rate), keys).numpy()
+    possible = lengths.possible(size[:1], rate[:1])[:, 0]
+    assert len(possible) <= 65 and lengths.probabilities.sum() == pytest.approx(1)
     assert (possible.min(), possible.max()) == (drawn.min(), drawn.max())
-    assert chain.lengths(tf.constant(size[:1]), tf.constant(rate[:1]), None) == drawn.max()
-    excess = [chain.probabilities[possible >= length].sum() - np.mean(drawn >= length) for length in possible]
+    assert lengths.final(tf.constant(size[:1]), tf.constant(rate[:1]), None) == drawn.max()
+    excess = [lengths.probabilities[possible >= length].sum() - np.mean(drawn >= length) for length in possible]
     assert min(excess) > -0.015 and max(excess) < (0.015 if exact else 0.3)
-    json.dumps(chain.describe())
+    json.dumps([item.get_config() for item in augment()])
 
 
 def test_crops_make_equal_rows_from_spans_and_leave_the_decoded_cache_right(corpus, kernels):

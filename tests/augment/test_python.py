@@ -39,7 +39,7 @@ def test_a_bare_function_gets_its_own_unpadded_waveform_and_a_generator_for_each
     in_workers = tad.PythonAugmentation(stamp, workers=2)
     other = tad.Pipeline(corpus, augment=[tad.Gain(20, 20), in_workers], batch_size=3, fixed_shapes=True, threads=1)
     np.testing.assert_equal(inputs_by_row(other), first)
-    assert other._chain.python_names == ["stamp"]
+    assert other._steps.python_names == ["stamp"]
 
 
 def test_declared_lengths_reach_the_planner(corpus):

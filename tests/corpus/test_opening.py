@@ -8,7 +8,8 @@ from builders import clips, encode, python, signal, write_manifest, write_oggzip
 from reading import opened
 
 import tfaudio_data as tad
-from tfaudio_data.corpus import indexing, scan
+from tfaudio_data.indexing import building as indexing
+from tfaudio_data.indexing import scan
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 
@@ -105,7 +106,7 @@ def test_a_repaired_file_is_picked_up_and_an_edited_one_on_request(tmp_path):
 def test_a_damaged_cache_is_built_again(tmp_path, cache_folder, keep):
     manifest = write_manifest(tmp_path, [500, 600])
     tad.open_corpus(manifest)
-    (entry,) = (path for path in cache_folder.glob("*/*") if not path.suffix)
+    (entry,) = (path for path in cache_folder.glob("*/*") if path.name != "locks")
     entry.write_bytes(entry.read_bytes()[:keep])
     assert tad.open_corpus(manifest).num_samples.tolist() == [500, 600]
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from reading import npy
 
 import tfaudio_data as tad
-from tfaudio_data.formats.arrays import npy_header
 from tfaudio_data.formats.oggzip import parse_listing
+from tfaudio_data.formats.parsing.arrays import npy_header
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 TEXTS = st.text("ab{}[]'\"#\\\n,é")

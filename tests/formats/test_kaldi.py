@@ -5,7 +5,7 @@ from builders import encode, signal
 from reading import assert_samples, causes, opened
 
 import tfaudio_data as tad
-from tfaudio_data.corpus.utterances import cut, deferred
+from tfaudio_data.writing.from_corpus import cut, deferred
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 WAVE = signal(32000, 2)

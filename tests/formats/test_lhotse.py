@@ -6,7 +6,7 @@ from builders import encode, rows_by_id, signal, write_rows
 from reading import assert_samples, causes, peer
 
 import tfaudio_data as tad
-from tfaudio_data.pipeline.stored_features import StoredFeatures
+from tfaudio_data.reader.stored_features import StoredFeatures
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 
@@ -82,11 +82,8 @@ def test_a_cut_without_a_start_is_not_taken_for_its_whole_recording(cuts, tmp_pa
 
 def assert_features(corpus, expected):
     np.testing.assert_equal([utterance.features() for utterance in corpus], expected)
-    stored, width = StoredFeatures(corpus._index), max(map(len, expected)) + 1
-    assert stored.num_frames.tolist() == [len(each) for each in expected]
-    values, errors = stored(np.arange(len(corpus)), np.ones(len(corpus), bool), width)
-    assert not any(errors.numpy())
-    np.testing.assert_array_equal(values, [np.pad(each, ((0, width - len(each)), (0, 0))) for each in expected])
+    rows = rows_by_id(tad.Pipeline(corpus, features="stored"))
+    np.testing.assert_equal([rows[name]["inputs"] for name in corpus.ids], expected)
 
 
 @pytest.mark.parametrize(

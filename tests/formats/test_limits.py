@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from reading import causes, opened, peer, write_hdf, write_tar
 
 import tfaudio_data as tad
-from tfaudio_data.formats import find_sources, text
+from tfaudio_data.formats import find_sources
 from tfaudio_data.formats.oggzip import parse_listing
+from tfaudio_data.formats.parsing import limits, lines
 
 AUDIO = clips("abc")
 
@@ -122,7 +123,8 @@ def bomb(path, size):
 
 @pytest.mark.parametrize("name", ["a.zip", "a.hdf", "a.tar", "a.tar.gz", "a.json.gz", "a.jsonl.gz"])
 def test_a_small_file_that_claims_much_is_refused_in_little_memory(tmp_path, name, monkeypatch):
-    monkeypatch.setattr(text, "FREE_INFLATED_BYTES", 1 << 20)
+    for module in (limits, lines):
+        monkeypatch.setattr(module, "FREE_INFLATED_BYTES", 1 << 20)
     bomb(tmp_path / name, 1 << 24)
     with within_megabytes(8), pytest.raises(tad.CorpusError, match="limit"):
         tad.open_corpus(tmp_path / name)
@@ -136,6 +138,6 @@ def test_a_long_line_is_refused_and_deep_nesting_costs_its_row(tmp_path, monkeyp
             nested[depth] = [nested[depth]]
     path = write_rows(tmp_path / "m.json", [{"audio_filepath": "a.flac", "x": value} for value in nested.values()])
     assert causes(path) == {"": "is nested deeper than the limit of 100 levels"}
-    monkeypatch.setattr(text, "MAX_LINE_CHARACTERS", 100)
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
     with pytest.raises(tad.CorpusError, match="line 1: it is over the limit of 100 characters"):
         tad.open_corpus(path, reindex=True)

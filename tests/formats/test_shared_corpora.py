@@ -8,7 +8,6 @@ from builders import rows_by_id
 from reading import opened
 
 import tfaudio_data as tad
-from tfaudio_data.pipeline.stored_features import StoredFeatures
 
 NAMES = ["oggzip_deflated", "oggzip_stored", "oggzip_txtgz", "nemo_manifest"]
 NAMES += ["shar_fbank", "shar_flac", "shar_opus", "shar_pieces", "shar_wav"]
@@ -42,11 +41,11 @@ def test_targets_and_features_are_as_expected(shared, decoder):
 
     corpus = tad.open_corpus(shared / "formats/hdf_targets", sample_rate=16000)
     assert corpus.field("classes") == [each["classes"] for each in extra("hdf_targets")]
-    stored = StoredFeatures(tad.open_corpus(shared / "formats/shar_fbank")._index, decoder)
-    values, _ = stored(np.arange(3), np.ones(3, bool), 125)
-    for row, count, each in zip(values.numpy(), stored.num_frames, extra("shar_fbank"), strict=True):
-        assert [count, stored.num_bins] == each["features_shape"]
-        assert row[:count].mean() == pytest.approx(each["features_mean"], abs=1e-4)
+    corpus = tad.open_corpus(shared / "formats/shar_fbank")
+    rows = rows_by_id(tad.Pipeline(corpus, features="stored", decoder=decoder))
+    for name, each in zip(corpus.ids, extra("shar_fbank"), strict=True):
+        assert list(rows[name]["inputs"].shape) == each["features_shape"]
+        assert rows[name]["inputs"].mean() == pytest.approx(each["features_mean"], abs=1e-4)
 
 
 @pytest.mark.parametrize("name", ["odd", "flac_testbench"])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reading import assert_samples, causes, int16, opened
 
 import tfaudio_data as tad
-from tfaudio_data.formats import example
+from tfaudio_data.formats.parsing import example
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 WAVES = [signal(4000 + 100 * i, seed=i) for i in range(3)]

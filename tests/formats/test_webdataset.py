@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from reading import assert_samples, causes, npy, opened, peer, write_tar
 
 import tfaudio_data as tad
-from tfaudio_data.formats.tar import open_tar
+from tfaudio_data.formats.parsing.tar import open_tar
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 WAVES = [signal(4000 + 100 * i, seed=i) for i in range(3)]

@@ -7,7 +7,6 @@ from builders import rows_by_id, signal, write_manifest
 
 import tfaudio_data as tad
 from tfaudio_data.frontends.names import NAMES
-from tfaudio_data.ops.resample import FILTER
 
 CONFIGS = [
     *({"name": name} for name in NAMES),
@@ -65,15 +64,6 @@ def test_the_load_op_computes_each_front_end(tmp_path, kernels, name):
     rows = rows_by_id(tad.Pipeline(tad.open_corpus(write_manifest(tmp_path, lengths)), features=name, num_buckets=1))
     for i, row in enumerate(rows[key] for key in sorted(rows)):
         np.testing.assert_array_equal(row["inputs"], front_end.batch(signal(lengths[i], seed=i).T, [lengths[i]])[0][0])
-
-
-def test_the_ops_in_graphs_saved_earlier_still_give_log_mels(kernels):
-    front_end, waveforms = tad.LogMel(80), loud_and_quiet()
-    settings = (front_end.window, front_end.filters, [160, 512], 1e-10)
-    features = kernels.ops.tfaudio_log_mel(waveforms, LENGTHS, *settings)
-    np.testing.assert_array_equal(features, front_end.batch(waveforms, LENGTHS)[0])
-    nothing = tf.zeros([0], tf.string), tf.zeros([0], tf.int64)
-    assert kernels.ops.tfaudio_load(*nothing, 560, FILTER, "", *settings)[0].shape == (0, 2, 80)
 
 
 @each_front_end

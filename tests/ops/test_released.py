@@ -2,7 +2,6 @@
 
 import librosa
 import numpy as np
-import pytest
 import scipy.signal
 from builders import encode, signal
 from logmel_reference import by_librosa
@@ -10,7 +9,6 @@ from logmel_reference import by_librosa
 FILTER = np.array([48, 0.942, 8.4])
 WINDOW = scipy.signal.get_window("hann", 400).astype(np.float32)
 MELS = librosa.filters.mel(sr=16000, n_fft=512, n_mels=16)
-LOGMEL = (WINDOW, MELS, [160, 512], 1e-10)
 SIZES = [160, 512, 16, 400, 0, 0, 0, 0, 0, 0]
 FRONT_END = (WINDOW, MELS, [], [1e-10, 0, -np.inf, np.inf, 0], SIZES)
 SAMPLES = signal(3000, 2)
@@ -23,30 +21,25 @@ def assert_padded(batch, rows, atol=0):
         assert not actual[len(expected) :].any()
 
 
-@pytest.mark.parametrize(
-    ("op", "more_fields", "no_features", "features"),
-    [
-        ("tfaudio_load", [], ([], [], [0, 0], 0.0), LOGMEL),
-        ("tfaudio_load_features", [7, 0], ([], [], [], [], [0]), FRONT_END),
-    ],
-)
-def test_loading(kernels, tmp_path, op, more_fields, no_features, features):
+def test_loading(kernels, tmp_path):
     data, path = encode(SAMPLES, 16000, "flac"), tmp_path / "shard"
     path.write_bytes(b"ahead" + data + b"behind")
     place = [5, len(data), 0, -1, path.stat().st_size, path.stat().st_mtime_ns]
     records = [
-        [*place, -1, 3000, 16000, 2, 1, 1, 1, 3000, -1, *more_fields],
-        [*place, 500, 1200, 16000, 2, -1, 1, 1, 1200, -1, *more_fields],
+        [*place, -1, 3000, 16000, 2, 1, 1, 1, 3000, -1, 7, 0],
+        [*place, 500, 1200, 16000, 2, -1, 1, 1, 1200, -1, 7, 0],
     ]
-    for front_end, rows, atol in ((no_features, ROWS, 0), (features, [by_librosa(row, 16) for row in ROWS], 1e-3)):
-        batch, errors = getattr(kernels.ops, op)([str(path)] * 2, records, 3000, FILTER, "", *front_end)
+    for front_end, rows, atol in (
+        (([], [], [], [], [0]), ROWS, 0),
+        (FRONT_END, [by_librosa(row, 16) for row in ROWS], 1e-3),
+    ):
+        batch, errors = kernels.ops.tfaudio_load_features([str(path)] * 2, records, 3000, FILTER, "", *front_end)
         assert errors.numpy().tolist() == [b"", b""]
         assert_padded(batch, rows, atol)
 
 
-@pytest.mark.parametrize(("op", "front_end"), [("tfaudio_log_mel", LOGMEL), ("tfaudio_features", FRONT_END)])
-def test_features(kernels, op, front_end):
-    batch = getattr(kernels.ops, op)(SAMPLES.T, [3000, 1000], *front_end)
+def test_features(kernels):
+    batch = kernels.ops.tfaudio_features(SAMPLES.T, [3000, 1000], *FRONT_END)
     assert_padded(batch, [by_librosa(SAMPLES[:, 0], 16), by_librosa(SAMPLES[:1000, 1], 16)], 1e-3)
 
 

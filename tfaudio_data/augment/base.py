@@ -63,7 +63,7 @@ def grid(names: Sequence[str], low: float, high: float, per_unit: int) -> np.nda
     return np.arange(round(low * per_unit), round(high * per_unit) + 1, dtype=np.int64)
 
 
-class Augmentation:
+class Augmentation(arguments.Named):
     """The base of all that `Pipeline(augment=...)` takes. Called with a waveform and a key, it works alone.
 
     Attributes:
@@ -78,7 +78,6 @@ class Augmentation:
     num_uniform = 0
     changes_length = False
     mixes = False
-    runs_python = False
 
     def __init__(self, probability: float, **settings: Any) -> None:
         """`settings` are all that changes the data, as JSON holds it."""
@@ -87,6 +86,9 @@ class Augmentation:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
+
+    def get_config(self) -> dict[str, Any]:
+        return {"type": self.type_name, **self.settings}
 
     def prepare(self, context: Context) -> None:
         """Does what has to be done before a graph is traced."""
@@ -116,13 +118,13 @@ class Augmentation:
 
 
 class Step(NamedTuple):
-    """An augmentation in a list. Its draws depend on its class and `number`, so others can come and go."""
+    """An augmentation in a list. Its draws depend on its `type_name` and `number`, so others can come and go."""
 
     augmentation: Any
     number: int  # of those of its class that come before it
 
     def purposes(self) -> np.ndarray:
-        name = f"{type(self.augmentation).__name__} {self.number}".encode()
+        name = f"{self.augmentation.type_name} {self.number}".encode()
         return np.frombuffer(hashlib.shake_128(name).digest(8 * (2 + self.augmentation.num_uniform)), "<u8")
 
 

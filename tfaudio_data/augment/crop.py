@@ -26,6 +26,7 @@ class RandomCrop(Augmentation):
             "keep" leaves it as it is.
     """
 
+    type_name = "RandomCrop"
     outcomes = np.ones(1, np.int64)
     num_uniform = 1
     changes_length = True

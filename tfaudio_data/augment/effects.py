@@ -13,7 +13,7 @@ MIX_SIZE, MAX_SOURCES, MAX_STEPS = 5, 4, 32  # as in ops/native/augment.c
 
 
 class Mix(IntEnum):
-    """What the native ops can do to a waveform in place. ops/native/mix.h has the arguments of each."""
+    """What the native ops can do to a waveform in place. ops/native/signal/mix.h has the arguments of each."""
 
     NOTHING = 0
     REPEAT = 1

@@ -9,6 +9,7 @@ from .effects import Effect, Mix
 class Gain(Augmentation):
     """Multiplies by `10 ** (db / 20)`, with `db` drawn uniformly. Nothing is clipped."""
 
+    type_name = "Gain"
     num_uniform = 1
     mixes = True
 

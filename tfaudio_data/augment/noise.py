@@ -23,6 +23,7 @@ class Noise(FromCorpus):
         memory_bytes: A corpus that is no larger as float32 is decoded once and held. Of others, each excerpt is read.
     """
 
+    type_name = "Noise"
     num_uniform = 3
     mixes = True
 

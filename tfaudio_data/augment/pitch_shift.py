@@ -23,6 +23,8 @@ def short_ratio(factor: float) -> tuple[int, int]:
 class PitchShift(Augmentation):
     """Moves all frequencies by a number of semitones, drawn in steps of 0.1. Formants move with the pitch."""
 
+    type_name = "PitchShift"
+
     def __init__(self, min_semitones: float, max_semitones: float, *, probability: float = 1.0) -> None:
         names = ("min_semitones", "max_semitones")
         low, high = checked_range(names, min_semitones, max_semitones, -MAX_SEMITONES, MAX_SEMITONES)

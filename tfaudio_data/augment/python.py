@@ -59,9 +59,9 @@ class PythonAugmentation(Augmentation):
             pipeline's threads.
     """
 
+    type_name = "PythonAugmentation"
     neutral = -1
     num_uniform = 1
-    runs_python = True
 
     def __init__(
         self,

@@ -39,6 +39,7 @@ class Reverb(FromCorpus):
         memory_bytes: A corpus that is no larger as float32 is decoded once and held. Of others, each response is read.
     """
 
+    type_name = "Reverb"
     num_uniform = 1
     mixes = True
 

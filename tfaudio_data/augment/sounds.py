@@ -7,20 +7,18 @@ import numpy as np
 import tensorflow as tf
 
 from .. import arguments
+from ..corpus import selection
 from ..corpus.corpus import Corpus
-from ..corpus.index import Index
 from ..corpus.opening import open_corpus
-from ..errors import REMEDY
-from ..ops.library import fail, native, traced
-from ..ops.load import Request, load_by_rows, load_natively
-from ..ops.record import Record
+from ..index.index import Index
+from ..index.pages import content_digest
+from ..indexing.sources import restore_copies
+from ..ops.library import native, traced
 from ..ops.resample import FILTER
-from ..ops.row_decoders import decode_with_soundfile
-from ..pipeline import selection
-from ..pipeline.mapped import content_digest, mapped
-from ..pipeline.staging import Staging
-from ..pipeline.table import Column, Table, on_host
-from ..plan.lengths import SPEED_UNIT, resampled_length
+from ..plan.lengths import resampled_length
+from ..reader.mapped import mapped
+from ..reader.reader import Reader
+from ..reader.table import Column, Table, on_host
 from .base import Augmentation, Context, below
 
 MEMORY_BYTES = 256 << 20
@@ -50,9 +48,15 @@ class Sounds:
     def __init__(self, index: Index, channel: int | None, memory_bytes: int, context: Context) -> None:
         selection.refuse_or_report(index.problems, context.on_error)
         selection.check_channel(index, np.ones(len(index), bool), channel)
-        self._index, self._table, self._channel, self._context = index, Table(index), channel, context
-        index.restore()
-        self._staging, self._order = Staging(index), Column(np.lexsort(_identities(index)))
+        restore_copies(index)
+        self._index, self._context, self._order = index, context, Column(np.lexsort(_identities(index)))
+        self._reader = Reader(
+            Table(index),
+            sample_rate=context.sample_rate,
+            decoder="native" if context.native else "soundfile",
+            on_error=context.on_error,
+            channel=channel,
+        )
         rates = index["sample_rate"].astype(np.int64)
         lengths = np.maximum(resampled_length(index["num_samples"].astype(np.int64), context.sample_rate, rates), 1)
         self._lengths, self._common_rates = Column(lengths), Column(np.gcd(rates, context.sample_rate))
@@ -61,27 +65,7 @@ class Sounds:
             self._starts = Column(np.cumsum(lengths) - lengths)
             with tf.init_scope(), tf.device("/CPU:0"):
                 self._samples = _held(self._decode_all(lengths))
-        self.uses_python = self._samples is None and self._staging.uses_python
-
-    def _load(self, clips: tf.Tensor, **changes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """The padded clips, their paths and their errors. `changes` to the records include the `length`."""
-        paths, records = self._table.locate(clips)
-        if self._channel is not None:
-            records["channel"] = tf.where(records["channel"] < 0, np.int64(self._channel), records["channel"])
-        records |= {
-            "up": tf.fill(tf.shape(clips), np.int64(self._context.sample_rate * SPEED_UNIT)),
-            "down": records["sample_rate"] * SPEED_UNIT,
-            "cache_offset": -tf.ones_like(clips),
-        }
-        width = tf.maximum(tf.reduce_max(changes["length"]), 1)
-
-        def load(staged: tf.Tensor, records: Record) -> tuple[tf.Tensor, tf.Tensor]:
-            if self._context.native:
-                return load_natively(Request(staged, records, width), None, b"")
-            return load_by_rows(Request(staged, records, width), None, decode_with_soundfile)
-
-        waveforms, errors = self._staging.load_unplanned(paths, records | changes, load)
-        return waveforms, paths, errors
+        self.uses_python = self._samples is None and self._reader.staging.uses_python
 
     @traced
     def _decode_all(self, lengths: np.ndarray) -> np.ndarray:
@@ -89,7 +73,7 @@ class Sounds:
         pending = np.argsort(-lengths)
         while len(pending):
             clips, pending = np.split(pending, [max(1, CHUNK_SAMPLES // lengths[pending[0]])])
-            waveforms, _, errors = self._load(tf.constant(clips), length=tf.constant(lengths[clips]))
+            waveforms, errors = self._reader.load(self._reader.request(tf.constant(clips), tf.constant(lengths[clips])))
             for clip, waveform, error in zip(clips, waveforms.numpy(), errors.numpy(), strict=True):
                 samples[ends[clip] - lengths[clip] : ends[clip]] = waveform[: lengths[clip]]
                 if error:
@@ -108,7 +92,9 @@ class Sounds:
         """A vector of samples, and where in it each wanted excerpt starts. A clip that fails is silent."""
         if self._samples is not None:
             return self._samples(), self._starts(clips) + offsets
-        rates, sizes, starts = (self._table.columns[name](clips) for name in ("sample_rate", "num_samples", "start"))
+        rates, sizes, starts = (
+            self._reader.table.columns[name](clips) for name in ("sample_rate", "num_samples", "start")
+        )
         # The span starts where samples of both rates coincide, and takes in all that the filter reaches.
         common = self._common_rates(clips)
         up, down = self._context.sample_rate // common, rates // common
@@ -116,27 +102,15 @@ class Sounds:
         periods = tf.maximum(offsets - reach, 0) // up
         needed = tf.minimum(((offsets + counts + reach) * down + up - 1) // up, sizes) - periods * down
         offsets -= periods * up
-        waveforms, paths, errors = self._load(
-            clips,
-            start=tf.where(needed < sizes, tf.maximum(starts, 0) + periods * down, starts),
-            num_samples=needed,
-            length=tf.where(wanted, offsets + counts, 0),
-        )
+        request = self._reader.request(clips, tf.where(wanted, offsets + counts, 0))
+        span = {
+            "start": tf.where(needed < sizes, tf.maximum(starts, 0) + periods * down, starts),
+            "num_samples": needed,
+        }
+        waveforms, errors = self._reader.load(request._replace(records=request.records | span))
         rows, width = tf.unstack(tf.shape(waveforms, tf.int64), 2)
-        with tf.control_dependencies([self._report(clips, paths, errors)]):
+        with tf.control_dependencies([self._reader.report(clips, errors, "clip", "Nothing is mixed in for it.")]):
             return tf.reshape(waveforms, [-1]), tf.range(rows) * width + offsets
-
-    def _report(self, clips: tf.Tensor, paths: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        failed, skip = tf.not_equal(errors, ""), self._context.on_error == "skip"
-
-        def tell() -> tf.Tensor:
-            ending = ". Nothing is mixed in for it." if skip else f". {REMEDY}"
-            lines = tf.strings.join([paths, ': clip "', self._table.ids(clips), '" ', errors, ending])
-            message = tf.strings.reduce_join(tf.boolean_mask(lines, failed), separator="\n")
-            with tf.control_dependencies([tf.raw_ops.PrintV2(input=message) if skip else fail(message)]):
-                return tf.constant(True)
-
-        return tf.cond(tf.reduce_any(failed), tell, lambda: tf.constant(False))
 
 
 class FromCorpus(Augmentation):

@@ -41,6 +41,8 @@ class SpecAugment(Augmentation):
         fill: What the masks hold: a number, or the "mean" of the utterance's features.
     """
 
+    type_name = "SpecAugment"
+
     def __init__(
         self,
         *,

@@ -45,5 +45,7 @@ class RateChange(Augmentation):
 class Speed(RateChange):
     """Resamples to a speed from `low` to `high`, in steps of 0.01: 1.1 is faster, higher and shorter."""
 
+    type_name = "Speed"
+
     def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
         return resample_by(waveform, tf.constant(SPEED_UNIT, tf.int64), rate, length)

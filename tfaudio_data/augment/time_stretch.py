@@ -47,5 +47,7 @@ def stretch(waveform: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tens
 class TimeStretch(RateChange):
     """Changes the tempo by a rate from `low` to `high`, in steps of 0.01: 1.1 is faster, at the same pitch."""
 
+    type_name = "TimeStretch"
+
     def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
         return stretch(waveform, length, sample_rate)

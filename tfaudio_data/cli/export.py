@@ -25,9 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _load_model(path: str) -> object:
     import keras
 
-    from ..frontends import layer  # noqa: F401 (importing registers the layers)
-    from ..pipeline import ctc  # noqa: F401
-
     try:
         return keras.models.load_model(path, compile=False)
     except TypeError as error:

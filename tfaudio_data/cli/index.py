@@ -3,11 +3,13 @@
 import argparse
 from collections import Counter
 
-from ..corpus import portable, remote
+from ..cache.mirror import with_urls
 from ..corpus.corpus import Corpus
-from ..corpus.indexing import build_index, scan_all
-from ..corpus.opening import found_sources, report
+from ..corpus.opening import report
 from ..errors import CorpusError
+from ..indexing import portable
+from ..indexing.building import build_index, scan_all
+from ..indexing.sources import found_sources
 from .source import add_source_arguments, source_options
 
 
@@ -21,10 +23,10 @@ def run(args: argparse.Namespace) -> None:
     with found_sources(args.paths, **source_options(args)) as (sources, names):
         for source, index in zip(sources, scan_all(sources, args.reindex), strict=True):
             try:
-                folders[remote.with_urls(portable.write(source, index).parent)] += 1
+                folders[with_urls(portable.write(source, index).parent)] += 1
             except OSError as error:
                 raise CorpusError(
-                    f"{remote.with_urls(portable.path_of(source))}: the index cannot be written ({error.strerror}). "
+                    f"{with_urls(portable.path_of(source))}: the index cannot be written ({error.strerror}). "
                     "Run this where the corpus is writable. Without it, each machine keeps an index in its cache."
                 ) from None
         corpus = report(Corpus(build_index(sources, False, names)), args.paths)

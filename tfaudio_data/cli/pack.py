@@ -7,6 +7,7 @@ from ..corpus.opening import open_unchecked
 from ..frontends.names import NAMES
 from ..writing import FORMATS
 from ..writing.codecs import CODECS
+from ..writing.shards import write_shards
 from .source import add_source_arguments, source_options
 
 
@@ -38,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # for --features
-    from ..writing.shards import write_shards
 
     options = ("shard_size", "sample_rate", "shuffle", "seed", "features", "part", "overwrite", "allow_commands")
     written = write_shards(

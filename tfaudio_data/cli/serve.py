@@ -4,6 +4,8 @@ import argparse
 import socket
 import threading
 
+from .. import arguments
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     roles = parser.add_subparsers(dest="role", required=True)
@@ -18,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import tensorflow as tf
 
-    from .. import arguments
     from ..ops.library import native
 
     service, port = tf.data.experimental.service, arguments.integer("--port", args.port, 0, 65535)

@@ -9,7 +9,7 @@ import numpy as np
 from .. import arguments
 from ..audio.limits import AudioError
 from ..corpus.opening import open_unchecked
-from ..corpus.utterances import Utterance, utterances
+from ..corpus.utterances import Utterance
 from ..errors import CorpusError, Problem, warn
 from ..writing.workers import in_order, progress_bar
 from .inspect import one_line
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
         print(one_line(problem))
     with (
         progress_bar("Verifying", len(corpus), not args.quiet) as progress,
-        closing(in_order(_problem, utterances(corpus), threads)) as results,
+        closing(in_order(_problem, corpus, threads)) as results,
     ):
         for found in results:
             progress.update()

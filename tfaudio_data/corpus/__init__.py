@@ -1,1 +1,1 @@
-"""A corpus and its index, without TensorFlow."""
+"""Corpora as users hold them: opened, filtered, split and mixed."""

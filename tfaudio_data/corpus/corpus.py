@@ -9,8 +9,9 @@ import numpy as np
 from .. import arguments
 from ..audio.codecs import Codec
 from ..errors import CorpusError, Problem, listing, warn
-from . import views
-from .index import Index
+from ..index import views
+from ..index.index import Index
+from .filters import mask_by_field, mask_of, part_numbers
 from .utterances import Utterance, utterances
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Corpus:
         return f"<Corpus: {len(self)} utterances, {hours:.2f} h, {shards} shards, {len(self.problems)} problems>"
 
     def __iter__(self) -> Iterator[Utterance]:
-        return utterances(self)
+        return utterances(self._index)
 
     def __add__(self, other: "Corpus") -> "Corpus":
         return self.concatenate(other) if isinstance(other, Corpus) else NotImplemented
@@ -112,7 +113,7 @@ class Corpus:
             min_seconds, max_seconds: Inclusive bounds.
             **fields: The value that a field must have, as in `speaker="s1"`, or a list of such values.
         """
-        mask = np.ones(len(self), bool) if keep is None else views.mask_of(self._index, keep)
+        mask = np.ones(len(self), bool) if keep is None else mask_of(self._index, keep)
         if ids is not None:
             wanted = {ids} if isinstance(ids, str) else set(ids)
             mask &= np.array([name in wanted for name in self.ids], bool)
@@ -123,7 +124,7 @@ class Corpus:
         if max_seconds is not None:
             mask &= self.durations <= arguments.number("max_seconds", max_seconds, 0)
         for name, value in fields.items():
-            mask &= views.mask_by_field(self._index, name, value)
+            mask &= mask_by_field(self._index, name, value)
         if not mask.any():
             raise CorpusError(f"The filter leaves none of the {len(self)} utterances. Widen it.")
         return Corpus(views.subset(self._index, mask))
@@ -135,7 +136,7 @@ class Corpus:
             parts: Shares of the utterances, as in `(0.8, 0.1, 0.1)`; the first of two; or a number of equal parts.
             by: A field, such as "speaker", each of whose values ends up in one part only.
         """
-        numbers, count = views.part_numbers(self._index, parts, by, seed)
+        numbers, count = part_numbers(self._index, parts, by, seed)
         return [Corpus(views.subset(self._index, numbers == number)) for number in range(count)]
 
     def concatenate(self, *others: "Corpus") -> "Corpus":
@@ -151,6 +152,6 @@ class Corpus:
         Each is a dict of `audio` (the bytes of one encoded file), `id`, `text`, `index`, `sample_rate`,
         `channel` (-1 if none is named), and `start` and `num_samples`, the part of `audio` that is the utterance.
         """
-        from ..pipeline.records import record_dataset
+        from ..reader.records import record_dataset
 
         return record_dataset(self._index)

@@ -27,7 +27,7 @@ _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 
 def _of_pipeline(pipeline: Pipeline) -> FrontEnd | None:
-    if names := pipeline._chain.python_names:
+    if names := pipeline._steps.python_names:
         raise ValueError(
             f"The pipeline holds the Python augmentation {', '.join(names)}, and a graph cannot be exported with "
             "Python in it. Serving needs no augmentation: export pipeline.features, or a pipeline without it."
@@ -104,6 +104,37 @@ def _describe(tensors: dict[str, Any]) -> dict[str, Any]:
     return {name: {"dtype": each.dtype.name, "shape": list(each.shape)} for name, each in tensors.items()}
 
 
+def _write_checked(graph: Graph, draft: Path, format: str) -> dict[str, Any]:
+    """Returns the record."""
+    with nullcontext() if FORMATS[format].has_all_ops else without_fft():
+        function = graph.function()
+        concrete = function.get_concrete_function()
+        _check_ops(concrete)
+        try:
+            FORMATS[format].write(function, draft)
+            run = load_export(draft, format)
+        except OSError:
+            raise
+        except Exception as error:  # each converter has classes of its own
+            raise ExportError(f"The graph cannot be converted to {format}: {error!s:.1500}") from error
+    with tf.device("/CPU:0"):  # where a GPU would round matrix products to fewer bits
+        difference = check_agreement(graph, run)
+
+    front_end = graph.front_end or (graph.model and graph.model.front_end)
+    return {
+        "layout": LAYOUT,
+        "format": format,
+        "input_rate": graph.input_rate,
+        "sample_rate": graph.sample_rate,
+        "front_end": front_end.get_config() if front_end else None,
+        "model": graph.model.name if graph.model else None,
+        "inputs": _describe({spec.name: spec for spec in function.input_signature}),
+        "outputs": _describe(concrete.structured_outputs),
+        "max_difference": difference,
+        "versions": {"tfaudio_data": __version__, "tensorflow": tf.__version__},
+    }
+
+
 def export(
     source: Any,
     path: "str | os.PathLike[str]",
@@ -137,7 +168,7 @@ def export(
     path = Path(path)
     format = format_of(path, format)
     input_rate = None if input_rate is None else arguments.integer("input_rate", input_rate, 1, MAX_RATE)
-    graph = _graph(source, model, input_rate, bool(arguments.choice("lengths", lengths, (False, True))))
+    graph = _graph(source, model, input_rate, arguments.flag("lengths", lengths))
     if graph.model and graph.model.half_epsilon and not FORMATS[format].has_all_ops:
         raise ValueError(
             f"{graph.model.name} computes in half precision, which does not convert to {format}. Build it again under "
@@ -149,33 +180,7 @@ def export(
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path if path.is_dir() else path.parent) as folder:
         draft = Path(folder, "draft")
-        with nullcontext() if FORMATS[format].has_all_ops else without_fft():
-            function = graph.function()
-            concrete = function.get_concrete_function()
-            _check_ops(concrete)
-            try:
-                FORMATS[format].write(function, draft)
-                run = load_export(draft, format)
-            except OSError:
-                raise
-            except Exception as error:  # each converter has classes of its own
-                raise ExportError(f"The graph cannot be converted to {format}: {error!s:.1500}") from error
-        with tf.device("/CPU:0"):  # where a GPU would round matrix products to fewer bits
-            difference = check_agreement(graph, run)
-
-        front_end = graph.front_end or (graph.model and graph.model.front_end)
-        record = {
-            "layout": LAYOUT,
-            "format": format,
-            "input_rate": graph.input_rate,
-            "sample_rate": graph.sample_rate,
-            "front_end": front_end.get_config() if front_end else None,
-            "model": graph.model.name if graph.model else None,
-            "inputs": _describe({spec.name: spec for spec in function.input_signature}),
-            "outputs": _describe(concrete.structured_outputs),
-            "max_difference": difference,
-            "versions": {"tfaudio_data": __version__, "tensorflow": tf.__version__},
-        }
+        record = _write_checked(graph, draft, format)
         if draft.is_dir():
             shutil.copytree(draft, path, copy_function=os.replace, dirs_exist_ok=True)
         else:

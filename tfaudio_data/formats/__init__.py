@@ -20,7 +20,7 @@ from . import (
     tfrecord,
     webdataset,
 )
-from .source import Options, Source, suffix_of, walk
+from .parsing.source import Options, Source, suffix_of, walk
 
 # In the order in which they are asked. Archives are also looked for below a folder that holds no loose audio.
 ARCHIVES = (shar, nemo_tarred, oggzip, webdataset, hdf, parquet, tfrecord)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import CorpusError
-from .text import parse_seconds, read_lines
+from .parsing.lines import read_lines
+from .parsing.values import parse_seconds
 
 _LINE = re.compile(r"""(?:[^\s;]+[\s;]+)?"?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)"?;*""")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import listing, warn
 from .librispeech import SUFFIX, is_transcript, transcribed
-from .source import Entry, Source, short_names
+from .parsing.source import Entry, Source, short_names
 
 # The second set is not decoded. It is listed so that such files are reported, not passed over.
 SUFFIXES = {

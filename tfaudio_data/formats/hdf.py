@@ -23,11 +23,11 @@ from ..audio.codecs import RAW_CODECS
 from ..audio.limits import MAX_STORED_BYTES
 from ..audio.stored import PIECE
 from ..errors import CorpusError
-from .arrays import MAX_FLOATS_IN_FIELD, parse_frame_shift
-from .copies import Copy
-from .fields import EXTRAS, NAMES, described, find_roles
-from .source import NEEDS_RATE, Entry, Features, Raw, Source
-from .text import check_inflated_size
+from .parsing.arrays import MAX_FLOATS_IN_FIELD, parse_frame_shift
+from .parsing.copies import Copy
+from .parsing.fields import EXTRAS, NAMES, described, find_roles
+from .parsing.limits import check_inflated_size
+from .parsing.source import NEEDS_RATE, Entry, Features, Raw, Source
 
 NAME = re.compile(r"\.(hdf5?|h5)(\.\d+)?$", re.IGNORECASE)  # i6_core numbers the files of a job: data.hdf.1
 MAX_CHANNELS = 8
@@ -129,11 +129,8 @@ def _sample_type(source: Source, dataset: Any) -> np.dtype:
     if dtype.kind == "f":
         return dtype if dtype in RAW_CODECS else np.dtype("<f4")
     # 16-bit samples are often kept in wider integers. As 32-bit ones they would be 96 dB too quiet.
-    if (
-        dtype.kind == "i"
-        and dtype.itemsize > 2
-        and all(b.min() >= -32768 and b.max() < 32768 for b in _blocks(dataset))
-    ):
+    is_wide = dtype.kind == "i" and dtype.itemsize > 2
+    if is_wide and all(block.min() >= -32768 and block.max() < 32768 for block in _blocks(dataset)):
         return np.dtype("<i2")
     if dtype not in RAW_CODECS and not (dtype == np.uint8 and _width(dataset) == 1):
         raise CorpusError(
@@ -179,10 +176,8 @@ def _with_audio(entries: list[Entry], source: Source, dataset: Any, lengths: np.
 
 
 def _with_features(entries: list[Entry], source: Source, dataset: Any, lengths: np.ndarray, copy: Copy) -> list[Entry]:
-    shift, places = (
-        parse_frame_shift(dataset.attrs.get("frame_shift")),
-        _places(source, dataset, lengths, np.dtype("<f4"), copy),
-    )
+    shift = parse_frame_shift(dataset.attrs.get("frame_shift"))
+    places = _places(source, dataset, lengths, np.dtype("<f4"), copy)
     return [
         entry._replace(features=Features(path, count, _width(dataset), shift, offset, size, pieces) if count else None)
         for entry, count, (path, offset, size, pieces) in zip(entries, lengths.tolist(), places, strict=True)
@@ -228,7 +223,7 @@ def list_entries(source: Source) -> list[Entry]:
     import h5py
 
     try:
-        with h5py.File(source.path, "r", locking=False) as file, Copy.of(source) as copy:
+        with h5py.File(source.path, "r", locking=False) as file, Copy(source) as copy:
             return _entries(source, file, copy)
     except (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
         raise CorpusError(f"{source.path}: the HDF is cut short or damaged ({error}). Copy the file again.") from None

@@ -15,9 +15,10 @@ from pathlib import Path
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from ..errors import CorpusError
-from .locating import Locator
-from .source import Entry, Source, suffix_of
-from .text import claimed_seconds, parse_channel, parse_seconds, read_head, read_lines
+from .parsing.lines import read_head, read_lines
+from .parsing.locating import Locator
+from .parsing.source import Entry, Source, suffix_of
+from .parsing.values import claimed_seconds, parse_channel, parse_seconds
 
 _PART = re.compile(r"wav\.scp|segments|text|(?:utt|spk)2[a-z_]+")
 _IGNORED = ("spk2utt", "utt2num_frames", "utt2uniq")

@@ -15,11 +15,13 @@ from typing import Any
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from ..errors import CorpusError
-from .arrays import NPY_HEADER_BYTES, npy_features, parse_frame_shift
-from .locating import Locator
-from .source import Entry, Features, Source, suffix_of
+from .parsing.arrays import NPY_HEADER_BYTES, npy_features, parse_frame_shift
+from .parsing.json_rows import json_lines
+from .parsing.lines import read_head
+from .parsing.locating import Locator
+from .parsing.source import Entry, Features, Source, suffix_of
+from .parsing.values import claimed_seconds, parse_seconds, parse_text
 from .speechbrain import document_rows
-from .text import claimed_seconds, json_lines, parse_seconds, parse_text, read_head
 
 Row = dict[str, Any]
 EXPORT = "export the cuts with Lhotse's to_shar"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .kaldi import read_table
-from .source import Entry
+from .parsing.source import Entry
 
 SUFFIX = ".trans.txt"
 

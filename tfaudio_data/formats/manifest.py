@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from .fields import find_roles
-from .locating import Locator
-from .rows import RowReader, with_ids
-from .source import Entry, Source, suffix_of
-from .text import json_lines
+from .parsing.fields import find_roles
+from .parsing.json_rows import json_lines
+from .parsing.locating import Locator
+from .parsing.rows import RowReader, with_ids
+from .parsing.source import Entry, Source, suffix_of
 
 SUFFIXES = {".json", ".jsonl", ".ndjson", ".manifest", ".txt", ""}
 

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CorpusError
-from .rows import RowReader
-from .source import Entry, Source, suffix_of
-from .tar import open_tar
-from .text import json_lines, read_head
+from .parsing.json_rows import json_lines
+from .parsing.lines import read_head
+from .parsing.rows import RowReader
+from .parsing.source import Entry, Source, suffix_of
+from .parsing.tar import open_tar
 
 MANIFEST, SHARDED = "tarred_audio_manifest.json", "sharded_manifests"
 _TAR = re.compile(r"audio_(\d{1,9})\.tar")
@@ -63,15 +64,8 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
         if not tar.is_file():
             raise CorpusError(f"{tar}: the file is missing, but {manifest.name} lists its audio. Copy it again.")
         named += [path for path in extras if path.parent == tar.parent]
-        yield Source(
-            tar,
-            (tar, manifest),
-            tuple(named),
-            list_entries,
-            True,
-            "nemo_tarred",
-            context=present[tar.parent] * is_first,
-        )
+        context = present[tar.parent] * is_first
+        yield Source(tar, (tar, manifest), tuple(named), list_entries, True, "nemo_tarred", context=context)
 
 
 @lru_cache(1)  # the tars of a set come one after the other

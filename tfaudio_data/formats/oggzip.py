@@ -16,22 +16,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from .. import storage
+from ..cache.mirror import with_urls
 from ..errors import CorpusError
-from .arrays import NPY_HEADER_BYTES, npy_features
-from .source import Entry, Features, Source, suffix_of
-from .text import (
-    AST_LOCK,
-    MAX_LINE_CHARACTERS,
-    MAX_NESTING,
-    UNREADABLE,
-    check_inflated_size,
-    check_nesting,
-    claimed_seconds,
-    parse_text,
-    read_document,
-    read_head,
-    read_whole,
-)
+from .parsing.arrays import NPY_HEADER_BYTES, npy_features
+from .parsing.limits import AST_LOCK, MAX_LINE_CHARACTERS, MAX_NESTING, check_inflated_size, check_nesting
+from .parsing.lines import UNREADABLE, read_document, read_head, read_whole
+from .parsing.source import Entry, Features, Source, suffix_of
+from .parsing.values import claimed_seconds, parse_text
 
 MAX_SYNTAX_CHARACTERS = 1 << 17  # of an entry, outside its strings; each may cost the parser a kilobyte
 _TOKEN = re.compile(r"""'(?:[^'\\\n]+(?=['\\])|\\.)*'|"(?:[^"\\\n]+(?=["\\])|\\.)*"|#[^\n]*|[{}'"]""", re.DOTALL)
@@ -69,8 +60,6 @@ def _listings(members: dict[str, zipfile.ZipInfo]) -> list[str]:
 
 
 def _has_listing(path: Path) -> bool:
-    from ..corpus.remote import with_urls
-
     try:
         with storage.opened(with_urls(path)) as file, zipfile.ZipFile(file) as archive:
             return bool(_listings(_members(archive)))

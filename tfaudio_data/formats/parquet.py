@@ -19,12 +19,13 @@ import numpy as np
 
 from ..audio.codecs import Codec
 from ..errors import CorpusError
-from .arrays import MAX_FLOATS_IN_FIELD, npy_features
-from .copies import Copy
-from .fields import check_columns, described, find_roles
-from .locating import Locator
-from .source import NEEDS_RATE, Entry, Raw, Source
-from .text import check_inflated_size, claimed_seconds
+from .parsing.arrays import MAX_FLOATS_IN_FIELD, npy_features
+from .parsing.copies import Copy
+from .parsing.fields import audio_column, check_columns, described, find_roles
+from .parsing.limits import check_inflated_size
+from .parsing.locating import Locator
+from .parsing.source import NEEDS_RATE, Entry, Raw, Source
+from .parsing.values import claimed_seconds
 
 BATCH_ROWS = 32
 
@@ -97,13 +98,7 @@ def _roles(source: Source, schema: Any) -> dict[str, str]:
     roles = find_roles(schema.names, columns)
     candidates = declared or structs or [name for name in binaries if name != roles.get("features")]
     if candidates and "audio" not in columns:
-        best = find_roles(candidates, None).get("audio")
-        if best is None and len(candidates) > 1:
-            raise CorpusError(
-                f"{source.path}: several columns may hold audio: {', '.join(candidates)}. "
-                f'Choose one, as in columns={{"audio": "{candidates[0]}"}}.'
-            )
-        roles["audio"] = best or candidates[0]
+        roles["audio"] = audio_column(candidates, source.path)
     if roles.get("features") not in binaries:
         roles.pop("features", None)
     if source.options.is_parallel:
@@ -207,7 +202,7 @@ def list_entries(source: Source) -> list[Entry]:
             check_inflated_size(source.path, size + 100 * file.metadata.num_rows, len(data))
             with suppress(_Elsewhere):
                 return _entries(source, file, data, None)
-            with Copy.of(source) as copy:
+            with Copy(source) as copy:
                 return _entries(source, file, data, copy)
     except (pa.ArrowException, OSError, ValueError) as error:
         raise CorpusError(

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ..errors import CorpusError
 from . import lhotse
-from .arrays import (
+from .lhotse import Row
+from .parsing.arrays import (
     MAX_FLOATS_IN_FIELD,
     NPY_HEADER_BYTES,
     load_lilcom,
@@ -23,11 +24,10 @@ from .arrays import (
     npy_header,
     parse_frame_shift,
 )
-from .lhotse import Row
-from .locating import Locator
-from .source import Entry, Features, Source
-from .tar import Member, Tar, open_tar
-from .text import json_lines, parse_object
+from .parsing.json_rows import json_lines, parse_object
+from .parsing.locating import Locator
+from .parsing.source import Entry, Features, Source
+from .parsing.tar import Member, Tar, open_tar
 
 _FILE = re.compile(r"([^.]+)((?:\.\d+)?)\.(?:tar|jsonl|jsonl\.gz)(\.idx)?")
 _MAIN = ("recording", "features")

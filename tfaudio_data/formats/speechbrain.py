@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CorpusError
-from .fields import NAMES, find_roles, plain_name
 from .folder import is_audio
-from .locating import Locator
-from .rows import RowReader, with_ids
-from .source import Entry, Source, suffix_of
-from .text import MAX_NESTING, MAX_TITLE_LINES, check_nesting, is_title, read_document, read_head
+from .parsing.fields import NAMES, find_roles, plain_name
+from .parsing.json_rows import is_title
+from .parsing.limits import MAX_NESTING, MAX_TITLE_LINES, check_nesting
+from .parsing.lines import read_document, read_head
+from .parsing.locating import Locator
+from .parsing.rows import RowReader, with_ids
+from .parsing.source import Entry, Source, suffix_of
 
 _KEY = r'"((?:[^"\\\n]|\\.)*)"'
 # A list of objects, an object on several lines, or one whose first value is an object.

@@ -3,7 +3,7 @@
     client_id  path  sentence ...          Common Voice: tabs, no quoting, and the audio in clips/
     ID,duration,wav,start,stop,spk_id,wrd  SpeechBrain: `$data_root` in paths, and spans in samples
 
-fields.py has the names that are understood. A table without audio is a parallel file.
+parsing/fields.py has the names that are understood. A table without audio is a parallel file.
 """
 
 import os
@@ -11,13 +11,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import CorpusError
-from .delimited import Header, find_header, read_rows, refuse_repeated_names
-from .fields import check_columns, find_roles
 from .folder import SUFFIXES as AUDIO_SUFFIXES
-from .locating import Locator
-from .rows import RowReader, with_ids
-from .source import Entry, Source, suffix_of
-from .text import claimed_seconds, read_head
+from .parsing.delimited import Header, find_header, read_rows, refuse_repeated_names
+from .parsing.fields import audio_column, check_columns, find_roles
+from .parsing.lines import read_head
+from .parsing.locating import Locator
+from .parsing.rows import RowReader, with_ids
+from .parsing.source import Entry, Source, suffix_of
+from .parsing.values import claimed_seconds
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".psv"}
 SHORTEST_SPAN_SAMPLES = 100  # if no span is this long, whole numbers under "stop" are seconds
@@ -77,13 +78,7 @@ def _header(source: Source) -> tuple[Header, dict[str, str]]:
     first = next((cells for _, cells in read_rows(source.path, header, _has_audio) if isinstance(cells, list)), [])
     with_audio = [name for name, cell in zip(header.names, first, strict=False) if name and _names_audio(cell)]
     if with_audio and "audio" not in columns:
-        best = find_roles(with_audio, None).get("audio")
-        if best is None and len(with_audio) > 1:
-            raise CorpusError(
-                f"{source.path}: several columns name audio: {', '.join(with_audio)}. "
-                f'Choose one, as in columns={{"audio": "{with_audio[0]}"}}.'
-            )
-        columns = columns | {"audio": best or with_audio[0]}
+        columns = columns | {"audio": audio_column(with_audio, source.path, "name")}
     return header, columns
 
 

@@ -18,12 +18,14 @@ import google_crc32c
 from ..audio.codecs import RAW_TYPES, Codec
 from ..audio.limits import MAX_STORED_BYTES
 from ..errors import CorpusError
-from .arrays import MAX_FLOATS_IN_FIELD, npy_features
-from .copies import Copy
-from .example import BYTES, FLOATS, Feature, message_fields, numbers, parse_example
-from .fields import NAMES, check_columns, described, find_roles, plain_name
-from .source import NEEDS_RATE, Entry, Raw, Source
-from .text import check_inflated_size, decode_text, read_document
+from .parsing.arrays import MAX_FLOATS_IN_FIELD, npy_features
+from .parsing.copies import Copy
+from .parsing.example import BYTES, FLOATS, Feature, message_fields, numbers, parse_example
+from .parsing.fields import NAMES, check_columns, described, find_roles, plain_name
+from .parsing.limits import check_inflated_size
+from .parsing.lines import read_document
+from .parsing.source import NEEDS_RATE, Entry, Raw, Source
+from .parsing.values import decode_text
 
 NAME = re.compile(r"\.(tfrecords?|tfrec|tfr)([-._]\d+(-of-\d+)?)?(\.gz|\.zlib|\.z)?$", re.IGNORECASE)
 _HEADER = struct.Struct("<QI")
@@ -130,11 +132,8 @@ def _audio(data: bytes, audio: Feature, values: dict[str, Any]) -> tuple[tuple[i
     """Its range in the record or its converted bytes; and, for raw samples, their type and channels."""
     channels = next((v for name in ("channels", "num_channels") if isinstance(v := values.get(name), int)), 1)
     if audio.kind == FLOATS:
-        return (
-            audio.ranges[0] if len(audio.ranges) == 1 else numbers(data, audio).tobytes(),
-            Codec.PCM_FLOAT32,
-            channels,
-        )
+        where = audio.ranges[0] if len(audio.ranges) == 1 else numbers(data, audio).tobytes()
+        return where, Codec.PCM_FLOAT32, channels
     if audio.kind != BYTES:
         samples = numbers(data, audio)
         if len(samples) and (samples.min() < -32768 or samples.max() > 32767):
@@ -211,7 +210,7 @@ class _Reader:
 def list_entries(source: Source) -> list[Entry]:
     entries: list[Entry] = []
     stem = re.sub(r"\.(tfrecords?|tfrec|tfr|gz|zlib)\b", "", source.path.name)
-    with open(source.path, "rb") as file, Copy.of(source) as copy:
+    with open(source.path, "rb") as file, Copy(source) as copy:
         head = file.read(_HEADER.size)
         file.seek(0)
         is_plain = _is_header(head) or head[:1] not in (b"\x1f", b"\x78")

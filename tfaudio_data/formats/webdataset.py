@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from ..audio.codecs import RAW_CODECS
-from .arrays import MAX_FLOATS_IN_FIELD, NPY_HEADER_BYTES, load_npy, npy_features, npy_header
-from .fields import NAMES, described, find_roles
 from .folder import SUFFIXES as AUDIO_SUFFIXES
-from .source import NEEDS_RATE, Entry, Raw, Source
-from .tar import Member, Tar, open_tar
-from .text import check_nesting, decode_text
+from .parsing.arrays import MAX_FLOATS_IN_FIELD, NPY_HEADER_BYTES, load_npy, npy_features, npy_header
+from .parsing.fields import NAMES, described, find_roles
+from .parsing.limits import check_nesting
+from .parsing.source import NEEDS_RATE, Entry, Raw, Source
+from .parsing.tar import Member, Tar, open_tar
+from .parsing.values import decode_text
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _TEXTS = ("txt", "text", "transcript")

@@ -8,7 +8,7 @@ from .. import arguments
 from ..audio.limits import MAX_RATE
 from ..ops.recipe import Recipe
 from .filters import band, kaldi_filters
-from .mel import MAX_BINS, MelFrontEnd, flag, timing
+from .mel import MAX_BINS, MelFrontEnd, timing
 from .statistics import Normalize
 
 
@@ -45,7 +45,7 @@ class KaldiFbank(MelFrontEnd):
         seconds, limits = timing(window_seconds, hop_seconds, rate), band(min_hertz, max_hertz, rate)
         own = {
             "preemphasis": arguments.number("preemphasis", preemphasis, 0, 1),
-            "snip_edges": flag("snip_edges", snip_edges),
+            "snip_edges": arguments.flag("snip_edges", snip_edges),
             "waveform_scale": arguments.number("waveform_scale", waveform_scale, 1e-6, 2**31),
         }
         size, hop = (int(value * rate + 1e-6) for value in seconds.values())  # Kaldi rounds down

@@ -1,7 +1,7 @@
 """A front end as a Keras layer.
 
-This may be imported while TensorFlow is still being imported, to register the layer. So the rest of the
-package is imported on first use.
+This may be imported while TensorFlow is still being imported, to register the layer. So it imports
+nothing that needs TensorFlow.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from typing import Any
 
 import keras
 from keras import ops
+
+from .names import front_end as build
 
 
 @keras.saving.register_keras_serializable("tfaudio_data")
@@ -25,8 +27,6 @@ class FrontEndLayer(keras.layers.Layer):
     """
 
     def __init__(self, front_end: Any = "logmel", *, masking: bool = True, **options: Any) -> None:
-        from .names import front_end as build
-
         # Half precision cannot hold a power spectrum.
         super().__init__(**{"dtype": "float32", **options, "autocast": False})
         self.front_end, self.masking = build(front_end), masking

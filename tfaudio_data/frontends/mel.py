@@ -30,10 +30,6 @@ def timing(window_seconds: Any, hop_seconds: Any, sample_rate: int) -> dict[str,
     }
 
 
-def flag(name: str, value: Any) -> bool:
-    return bool(arguments.choice(name, value, (False, True)))
-
-
 class MelFrontEnd(FrontEnd):
     """A front end that follows a `Recipe`.
 
@@ -51,10 +47,8 @@ class MelFrontEnd(FrontEnd):
 
     def __init__(self, recipe: Recipe, settings: dict[str, Any], normalize: Normalize, normalize_variance: bool):
         self.sample_rate, self.num_bins, self.hop = settings["sample_rate"], recipe.num_bins, recipe.hop
-        self.window_size, self.fft_size = len(recipe.window), recipe.fft_size
-        self.window, self.filters = recipe.window.astype(np.float32), recipe.filters
         self._settings = {"name": self.name, "num_bins": self.num_bins, **settings}
-        self._variance = flag("normalize_variance", normalize_variance)
+        self._variance = arguments.flag("normalize_variance", normalize_variance)
         self._normalize: Any = normalize
         if isinstance(normalize, str) and normalize == "utterance":
             recipe = replace(recipe, normalization="standardized" if self._variance else "centred")

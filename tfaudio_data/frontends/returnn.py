@@ -4,7 +4,7 @@ from .. import arguments
 from ..audio.limits import MAX_RATE
 from ..ops.recipe import Recipe
 from .filters import slaney_filters
-from .mel import MAX_BINS, MelFrontEnd, flag, hann, timing
+from .mel import MAX_BINS, MelFrontEnd, hann, timing
 from .statistics import Normalize
 
 
@@ -37,7 +37,7 @@ class ReturnnLogMel(MelFrontEnd):
         seconds = timing(window_seconds, hop_seconds, rate)
         size, hop = (max(int(value * rate), 1) for value in seconds.values())  # RETURNN rounds down
         recipe = Recipe(
-            peak_normalization=flag("peak_normalization", peak_normalization),
+            peak_normalization=arguments.flag("peak_normalization", peak_normalization),
             min_samples=size % 2,
             margins=(size // 2, size // 2),
             hop=hop,

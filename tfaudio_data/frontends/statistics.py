@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from tqdm import tqdm
 
 from ..errors import CorpusError
 from .json_files import read_object, write_object
-
-if TYPE_CHECKING:
-    from ..pipeline.pipeline import Pipeline
 
 Normalize: TypeAlias = "str | os.PathLike[str] | Statistics | Mapping[str, Any] | None"
 
@@ -47,8 +44,8 @@ class Statistics:
         self.num_frames, self.front_end = num_frames, None if front_end is None else dict(front_end)
 
     @classmethod
-    def from_pipeline(cls, pipeline: "Pipeline", epoch: int = 0) -> "Statistics":
-        """Over the features of one epoch. Padding and rows of weight 0 do not count."""
+    def from_pipeline(cls, pipeline: Any, epoch: int = 0) -> "Statistics":
+        """Over the features of one epoch of a Pipeline. Padding and rows of weight 0 do not count."""
         if pipeline.features is None:
             raise ValueError('The pipeline gives waveforms. Build it with a front end, such as features="logmel".')
         count, mean, spread = 0, np.zeros(1), np.zeros(1)

@@ -32,7 +32,7 @@ def native() -> Library | None:
     if path is None:
         return None
     ops = tf.load_op_library(path)
-    return Library(ops, connect(path)) if hasattr(ops, "tfaudio_load") else None
+    return Library(ops, connect(path)) if hasattr(ops, "tfaudio_load_features") else None
 
 
 def native_here() -> Library | None:
@@ -52,5 +52,5 @@ def warn_of_fallback() -> None:
         "The native ops of tfaudio_data are not available, so the slower soundfile decoder is used. "
         "Install a C compiler, then reinstall the package with pip's --no-cache-dir.",
         RuntimeWarning,
-        stacklevel=4,
+        stacklevel=5,
     )

@@ -4,21 +4,27 @@ A row that fails holds silence, and its cause comes out beside the batch. A fill
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import tensorflow as tf
 
 from .library import native
 from .record import Record, op_inputs
 from .resample import FILTER, resample_by
 
-if TYPE_CHECKING:
-    from ..frontends.base import FrontEnd
-
 _NO_FEATURES: tuple[object, ...] = ([], [], [], [], [0])
 
 RowDecoder = Callable[[tf.Tensor, Record], tuple[tf.Tensor, tf.Tensor]]
 """From a path and a record of scalars to the mono waveform at its own rate, and the cause of failure or ""."""
+
+
+class Features(Protocol):
+    """What loading needs of a front end."""
+
+    def kernel_inputs(self) -> tuple[np.ndarray, ...]: ...
+
+    def batch(self, waveforms: Any, lengths: Any) -> tuple[tf.Tensor, tf.Tensor]: ...
 
 
 class Request(NamedTuple):
@@ -28,12 +34,16 @@ class Request(NamedTuple):
     op: Callable[..., tuple[tf.Tensor, tf.Tensor]] | None = None  # stands in for TfaudioLoadFeatures, with its inputs
 
 
-def _finish(waveforms: tf.Tensor, errors: tf.Tensor, request: Request, features: "FrontEnd | None") -> tf.Tensor:
+Load = Callable[[Request, Features | None], tuple[tf.Tensor, tf.Tensor]]
+"""Gives the padded rows, and for each what failed, or ""."""
+
+
+def _finish(waveforms: tf.Tensor, errors: tf.Tensor, request: Request, features: Features | None) -> tf.Tensor:
     lengths = tf.where(tf.equal(errors, ""), request.records["length"], 0)
     return features.batch(waveforms, lengths)[0] if features else waveforms
 
 
-def load_natively(request: Request, features: "FrontEnd | None", cache_path: bytes) -> tuple[tf.Tensor, tf.Tensor]:
+def load_natively(request: Request, features: Features | None, cache_path: bytes) -> tuple[tf.Tensor, tf.Tensor]:
     library = native()
     assert library is not None
     paths, records = op_inputs(request.paths, request.records)
@@ -44,7 +54,7 @@ def load_natively(request: Request, features: "FrontEnd | None", cache_path: byt
     return inputs if fused else _finish(inputs, errors, request, features), errors
 
 
-def load_by_rows(request: Request, features: "FrontEnd | None", decode: RowDecoder) -> tuple[tf.Tensor, tf.Tensor]:
+def load_by_rows(request: Request, features: Features | None, decode: RowDecoder) -> tuple[tf.Tensor, tf.Tensor]:
     def load_row(row: tuple[tf.Tensor, Record]) -> tuple[tf.Tensor, tf.Tensor]:
         path, record = row
         nothing = tf.zeros([0])

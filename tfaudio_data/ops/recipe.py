@@ -1,6 +1,6 @@
 """The steps that all front ends are made of, as plain numbers.
 
-native/front_end.c and ops/stock_features.py both follow a recipe, and know no front end by name.
+native/signal/front_end.c and ops/stock_features.py both follow a recipe, and know no front end by name.
 """
 
 import math
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-EDGES = ("zeros", "reflect", "symmetric")  # `Edges` in native/logmel.h
-NORMALIZATIONS = ("as_is", "centred", "standardized")  # `Normalization` in native/front_end.h
+EDGES = ("zeros", "reflect", "symmetric")  # `Edges` in native/signal/logmel.h
+NORMALIZATIONS = ("as_is", "centred", "standardized")  # `Normalization` in native/signal/front_end.h
 MIN_PEAK = 1e-30
 MIN_DEVIATION = 0.01  # RETURNN's; a bin that hardly varies would otherwise become rounding noise
 
@@ -67,7 +67,7 @@ class Recipe:
 
     @cached_property
     def kernel_inputs(self) -> tuple[np.ndarray, ...]:
-        """What `prepare_front_end` in native/kernels.c reads; nothing for an FFT size that the kernel lacks."""
+        """What `read_front_end` in native/front_end_inputs.c reads; nothing for an FFT size that the kernel lacks."""
         if self.fft_size % 2 or 30**16 % self.fft_size:
             return ()
         sizes = [self.hop, self.fft_size, self.num_bins, self.min_samples, *self.margins, EDGES.index(self.edges)]

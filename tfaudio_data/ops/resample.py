@@ -33,7 +33,7 @@ def _weights(distance: Any, band: Any, exact: Any) -> Any:
 
 
 def _filtered(waveform: tf.Tensor, up: Any, down: Any, length: Any, exact: Any) -> tf.Tensor:
-    """The layout of native/bank.h. `exact` is `np` where the ratio is known, as XLA needs, and else `tf`."""
+    """The layout of native/signal/bank.h. `exact` is `np` where the ratio is known, as XLA needs, and else `tf`."""
     crossings, cutoff, _ = FILTER.tolist()
     as_float = np.float64 if exact is np else lambda x: tf.cast(x, tf.float64)
     as_int = np.int64 if exact is np else lambda x: tf.cast(x, tf.int64)

@@ -1,1 +1,1 @@
-"""The tf.data pipeline, and its use with Keras."""
+"""The Pipeline: its settings, and the other layers put together."""

@@ -2,31 +2,15 @@
 
 from functools import cached_property
 
-import numpy as np
 import tensorflow as tf
 
-from . import settings
+from ..ops.steps import Function, Step, exact_options, unbatch
+from ..order.tasks import TASK, Tasks
+from .devices import PREFETCH
 from .loader import Batch, Loader
-from .order import TASK
-from .staging import Staging
-from .steps import Function, Step, unbatch
+from .service import dispatcher_address, served
 
-PREFETCH = 2
 LOOKAHEAD = 2  # batches leave in order, so without spare calls a thread idles behind a slower one
-
-
-def job(epoch: int, start_step: int = 0, multiple: int = 1) -> tf.data.Dataset:
-    with tf.device("/CPU:0"):
-        return tf.data.Dataset.from_tensors(tuple(np.array([epoch, start_step, multiple], np.int64)))
-
-
-def plain_options() -> tf.data.Options:
-    options = tf.data.Options()
-    options.experimental_optimization.apply_default_optimizations = False
-    options.experimental_optimization.inject_prefetch = False
-    # The ranks have divided the data already.
-    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-    return options
 
 
 def split_rows(batches: tf.data.Dataset, replicas: int) -> tf.data.Dataset:
@@ -39,21 +23,12 @@ def split_rows(batches: tf.data.Dataset, replicas: int) -> tf.data.Dataset:
     return unbatch(Function(lambda batch: tf.nest.map_structure(stack, batch), batches.element_spec).map(batches))
 
 
-def prefetched(dataset: tf.data.Dataset, device: str | None) -> tf.data.Dataset:
-    if device is None:
-        return dataset
-    steps = dataset.cardinality()
-    on_device = dataset.apply(tf.data.experimental.prefetch_to_device(settings.existing_device(device), PREFETCH))
-    # The prefetch hides the length, and no op may follow it to state it again.
-    on_device.cardinality = lambda: steps
-    on_device._tfaudio_source = dataset
-    return on_device
-
-
 class Datasets:
-    def __init__(self, loader: Loader, staging: Staging, threads: int) -> None:
-        self._loader, self._staging, self._threads = loader, staging, threads
-        self.load = Function(loader, *TASK)
+    """`python` names what needs Python in the graph."""
+
+    def __init__(self, tasks: Tasks, loader: Loader, threads: int, python: list[str]) -> None:
+        self._tasks, self._loader, self._threads, self._python = tasks, loader, threads, python
+        self._load, self._services = Function(loader, *TASK), dict[str, Function]()
 
     @cached_property
     def _load_with_epoch(self) -> Function:
@@ -62,24 +37,41 @@ class Datasets:
 
         return Function(load, *TASK)
 
-    def options(self) -> tf.data.Options:
-        options = plain_options()
-        options.deterministic = True
-        # With autotuning, an iterator often idles for most of a second after its last element.
-        options.autotune.enabled = False
-        options.threading.private_threadpool_size = self._threads
-        options.threading.max_intra_op_parallelism = 1
-        return options
+    def _loaded(self, tasks: tf.data.Dataset, with_epoch: bool = False) -> tf.data.Dataset:
+        tasks = self._loader.inputs.reader.staging.ahead(tasks).prefetch(4 * self._threads)
+        return (self._load_with_epoch if with_epoch else self._load).parallel_map(tasks, self._threads + LOOKAHEAD)
 
-    def loaded(self, tasks: tf.data.Dataset, with_epoch: bool = False) -> tf.data.Dataset:
-        tasks = self._staging.ahead(tasks).prefetch(4 * self._threads)
-        return (self._load_with_epoch if with_epoch else self.load).parallel_map(tasks, self._threads + LOOKAHEAD)
+    def _served(self, service: str) -> Function:
+        if self._python:
+            raise ValueError(
+                "The workers of a tf.data service run graphs without Python, so they cannot run "
+                f"{' or '.join(self._python)}. Leave that out, or load the batches in the trainer."
+            )
+        address = dispatcher_address(service)
+        if address not in self._services:
+            self._services[address] = served(self._tasks, self._loader, self._loaded, address)
+        return self._services[address]
 
-    def finished(self, batches: tf.data.Dataset, steps: int | None, last: Step | None = None) -> tf.data.Dataset:
-        """`last` is applied to the batches, ahead of the prefetch. `steps` is how many elements then come."""
-        dataset = last(batches) if last else batches
-        if steps is not None:
-            dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
-        dataset = dataset.prefetch(PREFETCH).with_options(self.options())
+    def of(
+        self,
+        jobs: tf.data.Dataset,
+        order: Function,
+        steps: int | None,
+        *,
+        last: Step | None = None,
+        service: str | None = None,
+        with_epoch: bool = False,
+    ) -> tf.data.Dataset:
+        """`order` gives a job's tasks. `last` is applied ahead of the prefetch, and `steps` elements then come."""
+        self._loader.inputs.restore()
+        with tf.device("/CPU:0"):
+            if service is None:
+                dataset = self._loaded(order.flat_map(jobs), with_epoch)
+            else:
+                dataset = self._served(service).flat_map(jobs)
+            dataset = last(dataset) if last else dataset
+            if steps is not None:
+                dataset = dataset.apply(tf.data.experimental.assert_cardinality(steps))
+            dataset = dataset.prefetch(PREFETCH).with_options(exact_options(self._threads))
         dataset._tfaudio_source = self  # keeps the caches marked as in use
         return dataset

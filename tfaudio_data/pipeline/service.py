@@ -14,10 +14,9 @@ import numpy as np
 import tensorflow as tf
 
 from ..ops.library import traced
-from .datasets import Datasets, plain_options
+from ..ops.steps import Function, Step, plain_options
+from ..order.tasks import JOB, SCALAR, Task, Tasks
 from .loader import Batch, Loader
-from .order import JOB, SCALAR, Order, Task
-from .steps import Function
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 5
@@ -41,8 +40,8 @@ def dispatcher_address(service: str) -> str:
     return url.geturl()
 
 
-def served(order: Order, loader: Loader, datasets: Datasets, address: str) -> Function:
-    """From a job to its batches, in the order in which they arrive."""
+def served(order: Tasks, loader: Loader, locally: Step, address: str) -> Function:
+    """From a job to its batches, in the order in which they arrive. `locally` loads tasks in the trainer."""
     end = order.plan.steps
 
     def load(step: tf.Tensor, task: Task) -> tuple[tf.Tensor, Batch]:
@@ -70,7 +69,7 @@ def served(order: Order, loader: Loader, datasets: Datasets, address: str) -> Fu
         def make_up(first: tf.Tensor) -> tf.data.Dataset:
             steps = tf.range(first, end)
             found = tf.raw_ops.LookupTableFindV2(table_handle=arrived, keys=steps, default_value=np.int64(-1))
-            return datasets.loaded(order.at(tf.data.Dataset.from_tensor_slices(steps[found < 0]), epoch, multiple))
+            return locally(order.at(tf.data.Dataset.from_tensor_slices(steps[found < 0]), epoch, multiple))
 
         batches = (
             Function(note, (SCALAR, tf.TensorSpec([], tf.float64)), arriving.element_spec)

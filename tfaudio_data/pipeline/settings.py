@@ -1,79 +1,123 @@
-"""Checks of the Pipeline's arguments that need more than a range."""
+"""A Pipeline's arguments as checked data. docs/pipeline.md explains each."""
 
-import warnings
+import dataclasses
 from collections.abc import Iterable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import tensorflow as tf
+import loky
 
-from .. import arguments
+from ..arguments import Checked, choice, integer, number, setting
+from ..audio.limits import MAX_RATE
+from ..augment.base import Augmentation
+from ..augment.spec_augment import SpecAugment
+from ..augment.steps import augmentations
+from ..cache.files.cache import FileCache
 from ..frontends.base import FrontEnd
 from ..frontends.names import front_end
-from ..labels import Encoder
-from ..ops.library import native, warn_of_fallback
+from ..order.ranks import ranks_of
+from ..order.settings import Batching, Selection
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT
+from ..reader.decoders import DECODERS, choose_decoder
+from ..targets.encoder import Encoder
 from .loader import KEYS, lengths_key
 
+STORED = "stored"
 
-def speeds_in_thousandths(speeds: Any) -> list[int]:
+
+def _speeds(name: str, speeds: Any) -> tuple[float, ...]:
     listed = list(speeds) if isinstance(speeds, Iterable) and not isinstance(speeds, str) else []
     if not listed:
-        raise ValueError(f"speeds must be a list such as (0.9, 1.0, 1.1), but is {speeds!r}.")
-    return [round(arguments.number("each of speeds", speed, MIN_SPEED, MAX_SPEED) * SPEED_UNIT) for speed in listed]
+        raise ValueError(f"{name} must be a list such as (0.9, 1.0, 1.1), but is {speeds!r}.")
+    return tuple(round(number(f"each of {name}", s, MIN_SPEED, MAX_SPEED) * SPEED_UNIT) / SPEED_UNIT for s in listed)
 
 
-def checked_features(features: Any, sample_rate: int, speeds: list[int], cache: Any) -> Any:
-    if isinstance(features, str) and features == "stored":
-        if set(speeds) != {SPEED_UNIT} or cache:
-            raise ValueError('features="stored" reads no audio, so it cannot have speeds or a cache. Leave them out.')
-        return features
-    if isinstance(features, str):
-        try:
-            return front_end(features, sample_rate=sample_rate)
-        except ValueError as error:
-            raise ValueError(f"features={features!r}: {error}") from None
-    if features is not None and not isinstance(features, FrontEnd):
-        raise ValueError(f"features must be None or a front end such as LogMel(80), but is {features!r}.")
-    if features is not None and features.sample_rate != sample_rate:
-        raise ValueError(
-            f"features are made for {features.sample_rate} Hz, but sample_rate is {sample_rate}. "
-            f"Pass {type(features).__name__}({features.num_bins}, sample_rate={sample_rate})."
-        )
+def _features(name: str, features: Any) -> FrontEnd | str:
+    if not isinstance(features, FrontEnd | str):
+        raise ValueError(f"{name} must be None or a front end such as LogMel(80), but is {features!r}.")
     return features
 
 
-def named_encoders(labels: Any) -> dict[str, Encoder]:
+def _labels(name: str, labels: Any) -> dict[str, Encoder]:
     encoders = dict(labels) if isinstance(labels, Mapping) else {} if labels is None else {"labels": labels}
-    if not all(isinstance(name, str) and isinstance(encoder, Encoder) for name, encoder in encoders.items()):
-        raise ValueError(f"labels must be Characters, Classes or a dict of them by name, but is {labels!r}.")
+    if not all(isinstance(key, str) and isinstance(encoder, Encoder) for key, encoder in encoders.items()):
+        raise ValueError(f"{name} must be Characters, Classes or a dict of them by name, but is {labels!r}.")
     keys = [*KEYS, *encoders, *map(lengths_key, encoders)]
     if len(set(keys)) < len(keys):
-        raise ValueError(f"labels has names that clash with other keys of the batch: {', '.join(keys)}.")
+        raise ValueError(f"{name} has names that clash with other keys of the batch: {', '.join(keys)}.")
     return encoders
 
 
-def choose_decoder(decoder: Any, cache: Any) -> str:
-    arguments.choice("decoder", decoder, ("auto", "native", "soundfile", "tfio"))
-    arguments.choice("cache", cache, (None, "decoded"))
-    if decoder == "native" and not native():
-        raise ValueError('decoder is "native", but the native ops are not built. Reinstall with a C compiler.')
-    if decoder == "auto" and not native():
-        warn_of_fallback()
-        return "soundfile"
-    if cache and decoder not in ("auto", "native"):
-        warnings.warn(f'cache="decoded" has no effect with decoder="{decoder}".', stacklevel=3)
-    return "native" if decoder == "auto" else decoder
+def _file_cache(name: str, cache: Any) -> FileCache | bool:
+    if not isinstance(cache, FileCache | bool):
+        raise ValueError(f"{name} must be True, False, None or a FileCache, but is {cache!r}.")
+    return cache
 
 
-def existing_device(device: Any) -> str:
-    """The device's full name. `prefetch_to_device` would fall back to the CPU in silence."""
-    names = [known.name for known in tf.config.list_logical_devices()]
-    try:
-        wanted = tf.DeviceSpec.from_string(getattr(device, "name", device).removeprefix("/physical_device:"))
-    except (ValueError, AttributeError):
-        wanted = tf.DeviceSpec()
-    for name in names:
-        spec = tf.DeviceSpec.from_string(name)
-        if (spec.device_type, spec.device_index) == (wanted.device_type, wanted.device_index or 0):
-            return name
-    raise ValueError(f"device must be one of {', '.join(names)}, but is {device!r}.")
+@dataclass(frozen=True, kw_only=True)
+class Content(Checked):
+    """What a row of a batch holds."""
+
+    sample_rate: int = setting(16000, integer, 1, MAX_RATE, in_state=True)
+    channel: int | None = setting(None, integer, 0, in_state=True)
+    speeds: tuple[float, ...] = setting((1.0,), _speeds, in_state=True)
+    augment: tuple[Augmentation, ...] = setting((), augmentations, in_state=True)
+    features: FrontEnd | str | None = setting(None, _features, in_state=True)
+    labels: Mapping[str, Encoder] = setting(None, _labels, in_state=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "labels", self.labels or {})
+        if isinstance(self.features, str) and self.features != STORED:
+            try:
+                object.__setattr__(self, "features", front_end(self.features, sample_rate=self.sample_rate))
+            except ValueError as error:
+                raise ValueError(f"features={self.features!r}: {error}") from None
+        if (features := self.front_end) and features.sample_rate != self.sample_rate:
+            raise ValueError(
+                f"features are made for {features.sample_rate} Hz, but sample_rate is {self.sample_rate}. "
+                f"Pass {type(features).__name__}({features.num_bins}, sample_rate={self.sample_rate})."
+            )
+        for item in self.augment:
+            if isinstance(item, SpecAugment) and self.features is None:
+                raise ValueError("SpecAugment works on features, but features is None. Pass one such as LogMel(80).")
+            if not isinstance(item, SpecAugment) and self.features == STORED:
+                raise ValueError(f"{item} needs waveforms, but features is {STORED!r}.")
+
+    @property
+    def front_end(self) -> FrontEnd | None:
+        return self.features if isinstance(self.features, FrontEnd) else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime(Checked):
+    """How the batches are made. None of it changes them."""
+
+    threads: int = setting(None, integer, 1, 4096, in_state=False)
+    decoder: str = setting("auto", choice, DECODERS, in_state=False)
+    cache: str | None = setting(None, choice, (None, "decoded"), in_state=False)
+    cache_bytes: float | None = setting(None, number, 0, in_state=False)
+    file_cache: FileCache | bool | None = setting(None, _file_cache, in_state=False)
+
+
+class Settings(NamedTuple):
+    selection: Selection
+    batching: Batching
+    content: Content
+    runtime: Runtime
+
+    @staticmethod
+    def of(given: Mapping[str, Any]) -> "Settings":
+        """From a Pipeline's arguments by name."""
+        rank, num_ranks = ranks_of(given["rank"], given["num_ranks"], given["input_context"])
+        values = {**given, "rank": rank, "num_ranks": num_ranks}
+
+        def group(kind: Any) -> Any:
+            return kind(**{field.name: values[field.name] for field in dataclasses.fields(kind)})
+
+        content, runtime = group(Content), group(Runtime)
+        if content.features == STORED and (set(content.speeds) != {1} or runtime.cache):
+            raise ValueError('features="stored" reads no audio, so it cannot have speeds or a cache. Leave them out.')
+        decoder = choose_decoder(runtime.decoder, runtime.cache)
+        runtime = dataclasses.replace(runtime, threads=runtime.threads or loky.cpu_count(), decoder=decoder)
+        return Settings(group(Selection), group(Batching), content, runtime)

@@ -7,8 +7,9 @@ from typing import Any
 
 from .. import arguments, writing
 from ..corpus.corpus import Corpus
-from ..corpus.opening import PathLike, open_corpus
+from ..corpus.opening import open_corpus
 from ..errors import CorpusError, Problem
+from ..indexing.paths import PathLike
 from ..writing.codecs import CODECS
 from ..writing.from_arrays import items_of_arrays
 from ..writing.packer import Packer

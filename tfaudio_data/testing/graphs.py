@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..corpus.opening import PathLike
 from ..exporting.export import export
 from ..exporting.formats import load_export, read_settings, settings_path
 from ..frontends.names import front_end
+from ..indexing.paths import PathLike
 from ..ops.resample import resample
 from .sources import assert_same, batches_of, dataset_of, is_stream
 from .synthetic import synthetic_utterances

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import combinations, groupby
 
+from scipy.stats import binom
+
 from .sources import Row, Source, entry, listed, rows_of
 
 FALSE_ALARM = 1e-5  # the most that one comparison of independent draws may fail
@@ -28,7 +30,6 @@ def _chance(first: Sequence[Hashable], second: Sequence[Hashable]) -> float:
 
 
 def _assert_by_chance(first: Sequence[Hashable], second: Sequence[Hashable], failure: str) -> None:
-    from scipy.stats import binom
 
     size = min(len(first), len(second))
     chance, equal = _chance(first[:size], second[:size]), sum(a == b for a, b in zip(first, second, strict=False))

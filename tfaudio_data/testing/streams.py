@@ -9,7 +9,6 @@ from typing import Any
 import tensorflow as tf
 
 from ..corpus.corpus import Corpus
-from ..corpus.utterances import utterances
 from ..errors import listing
 from .sources import Source, assert_same, batches_of, entry, is_stream, listed, rows_of
 
@@ -104,7 +103,7 @@ def assert_within_batch_budget(
     if batch_seconds is None and batch_size is None:
         raise ValueError("A dataset does not know its budget. Pass batch_seconds or batch_size.")
     if features == "stored":
-        features = next(utterances(getattr(pipeline, "corpus"))).frame_shift  # noqa: B009
+        features = next(iter(getattr(pipeline, "corpus"))).frame_shift  # noqa: B009
     rate = sample_rate or getattr(features, "sample_rate", None) or getattr(pipeline, "sample_rate", 16000)
     for step, batch in enumerate(batches_of(pipeline, epoch)):
         rows, width, *bins = entry(batch, "inputs").shape

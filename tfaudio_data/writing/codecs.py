@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import soundfile
+import soxr
 
 from ..audio import containers
 from ..audio.limits import AudioError
@@ -16,8 +17,6 @@ _BLOCK = 1 << 16  # libvorbis takes stack in proportion to one write
 
 def resampled(samples: np.ndarray, rate_in: int, rate_out: int) -> np.ndarray:
     """Of the length that the pipeline would give it."""
-    import soxr
-
     length = resampled_length(len(samples), rate_out, rate_in)
     if not length:
         raise AudioError(f"is too short to hold a sample at {rate_out} Hz")

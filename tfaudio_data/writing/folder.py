@@ -6,14 +6,14 @@ stamp in it instead, with a digest of the job and one of its own utterances, by 
 
 import os
 import re
-import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 from ..errors import CorpusError, listing, warn
-from ..formats.source import INDEX_SUFFIX
+from ..formats.parsing.source import INDEX_SUFFIX
+from ..storage import Draft
 
 _STAMP = re.compile(rb"tfaudio-data pack ([0-9a-f]{32}) ([0-9a-f]{32})")
 _STAMP_WITHIN = 1 << 16  # bytes of either end
@@ -51,25 +51,6 @@ def _read_stamp(path: Path) -> tuple[str, str] | None:
     if match := _STAMP.search(data):
         return match[1].decode(), match[2].decode()
     return _BLANK if data == {".tar": bytes(10240), ".tfrecord": b""}.get(path.suffix) else None
-
-
-@contextmanager
-def _draft(target: Path) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
-    """A file, and the function that makes it appear as `target`."""
-    try:
-        # Without a name, nothing is left when the process is killed.
-        file = os.fdopen(os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
-    except (AttributeError, OSError):  # not Linux, or a file system such as NFS
-        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
-        try:
-            with open(partial, "x+b") as named:
-                yield named, lambda: os.replace(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
-        return
-    with file:
-        # Only with a descriptor does Python call linkat, which follows the link. The absolute path ignores it.
-        yield file, lambda: os.link(f"/proc/self/fd/{file.fileno()}", target, src_dir_fd=file.fileno())
 
 
 class Folder:
@@ -145,13 +126,13 @@ class Folder:
     def new_shard(self, number: int) -> Iterator[list[IO[bytes]]]:
         """The shard's files, which appear when the block ends without an error."""
         with ExitStack() as stack:
-            drafts = [stack.enter_context(_draft(target)) for target in self.files(number)]
-            yield [file for file, _ in drafts]
-            for file, _ in drafts:
-                file.flush()
-                os.fsync(file.fileno())
+            drafts = [stack.enter_context(Draft(target)) for target in self.files(number)]
+            yield [draft.file for draft in drafts]
+            for draft in drafts:  # all are on the disk before the first appears
+                draft.file.flush()
+                os.fsync(draft.file.fileno())
             if number in self.found:  # blank, or killed between its files
                 self._outdated += self.files(number)
             self.remove_outdated()
-            for _, publish in drafts:
-                publish()
+            for draft in drafts:
+                draft.publish()

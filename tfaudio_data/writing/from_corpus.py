@@ -15,16 +15,32 @@ from ..audio.limits import AudioError
 from ..audio.probe import Probe, probe
 from ..audio.stored import read_stored
 from ..corpus.corpus import Corpus
-from ..corpus.scan import extent, played_rate
-from ..corpus.utterances import Utterance, cut, deferred, utterances
+from ..corpus.utterances import Utterance, utterances
 from ..errors import Problem, warn
-from ..formats.source import Entry
+from ..formats.parsing.source import Entry
+from ..indexing.scan import extent, played_rate
 from .foreign import command_output, decode_with_ffmpeg
 from .item import Item
 from .spool import Spool, Spooled
 
 CHUNK = 1000
 RECENT = 4  # recordings that are kept for further spans
+
+
+def deferred(corpus: Corpus) -> list[tuple[int, Problem, Entry]]:
+    """The problems that are shell commands, or audio of an unknown kind, each with the row that it stands before."""
+    index = corpus._index
+    return [
+        (row, index.problems[number], Entry(**entry | {"pieces": bytes.fromhex(entry["pieces"])}))
+        for row, number, entry in index.deferred
+    ]
+
+
+def cut(entry: Entry, samples: np.ndarray, rate: int) -> np.ndarray:
+    """The entry's span and channel of its recording's [samples, channels]. Their rate is `scan.played_rate`."""
+    start, count, _ = extent(entry, Probe(len(samples), rate, samples.shape[1]))
+    samples = samples[max(start, 0) :][:count]
+    return samples if entry.channel < 0 else samples[:, entry.channel, None]
 
 
 def decode_entry(entry: Entry) -> tuple[np.ndarray, int]:
@@ -121,7 +137,7 @@ class CorpusItems:
         """`order` is a part of `self.order`."""
         for start in range(0, len(order), CHUNK):
             rows = np.asarray(order[start : start + CHUNK])
-            indexed = utterances(self._corpus, rows[rows >= 0])
+            indexed = utterances(self._corpus._index, rows[rows >= 0])
             for row in rows.tolist():
                 yield _item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
 
@@ -129,7 +145,7 @@ class CorpusItems:
         """The first of `files` that utterances are read from."""
         if not files:
             return None
-        places = {each.place for each in utterances(self._corpus)} | {entry.path for _, entry in self._deferred}
+        places = {each.place for each in self._corpus} | {entry.path for _, entry in self._deferred}
         used = set(map(os.path.realpath, places))
         return next((file for file in files if os.path.realpath(file) in used), None)
 

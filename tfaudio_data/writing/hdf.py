@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..audio.containers import parse_wav
-from ..formats.fields import EXTRAS
+from ..formats.parsing.fields import EXTRAS
 from .packed import Packed, Shard
 from .spool import Spool, Spooled
 

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ..formats.fields import EXTRAS, find_roles
+from ..formats.parsing.fields import EXTRAS, find_roles
 
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 # Names that mean something of their own to one of the formats or to its usual reader.

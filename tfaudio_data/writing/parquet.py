@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from ..formats.fields import EXTRAS
+from ..formats.parsing.fields import EXTRAS
 from .packed import Packed, Shard
 from .tar import safe_name
 

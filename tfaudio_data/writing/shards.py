@@ -14,8 +14,10 @@ import numpy as np
 from .. import arguments
 from ..audio.limits import MAX_RATE
 from ..corpus.corpus import Corpus
-from ..corpus.opening import PathLike, open_unchecked
+from ..corpus.opening import open_unchecked
 from ..errors import CorpusError, listing
+from ..frontends.names import front_end
+from ..indexing.paths import PathLike
 from . import FORMATS
 from .codecs import CODECS, OPUS_RATES
 from .from_arrays import items_of_arrays
@@ -38,8 +40,6 @@ def _parse_part(part: Any) -> tuple[int, int]:
 def _front_end(features: Any, sample_rate: int | None) -> Any:
     if features is None or features == "stored":
         return features
-    from ..frontends.names import front_end
-
     return front_end(features, **({"sample_rate": sample_rate} if sample_rate and isinstance(features, str) else {}))
 
 
@@ -102,6 +102,25 @@ def _corpus_items(corpus: Corpus, allow_commands: bool, on_error: str) -> Corpus
     return items
 
 
+def _opened(source: Any, sample_rate: int | None) -> Corpus | Iterable[Any]:
+    if _is_path(source) or (isinstance(source, list | tuple) and source and all(map(_is_path, source))):
+        return open_unchecked(source, sample_rate=sample_rate)
+    if isinstance(source, Mapping) or not isinstance(source, Corpus | Iterable):
+        raise TypeError(f"source must be a Corpus, a path or an iterable of arrays, but is {type(source).__name__}.")
+    return source
+
+
+def _encoding(format: str, codec: str | None, sample_rate: int | None) -> tuple[str, int | None]:
+    """The codec and the rate, checked."""
+    arguments.choice("format", format, FORMATS)
+    codec = arguments.choice("codec", FORMATS[format].CODEC if codec is None else codec, CODECS)
+    if sample_rate is not None:
+        sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
+        if codec == "opus":
+            arguments.choice("With Opus, sample_rate", sample_rate, OPUS_RATES)
+    return codec, sample_rate
+
+
 def write_shards(
     source: Any,
     out: PathLike,
@@ -140,29 +159,18 @@ def write_shards(
     Returns:
         The paths of this part's shards, a list that `open_corpus` takes. Its `skipped` has the problems.
     """
-    arguments.choice("format", format, FORMATS)
-    codec = arguments.choice("codec", FORMATS[format].CODEC if codec is None else codec, CODECS)
+    codec, sample_rate = _encoding(format, codec, sample_rate)
     shard_size = arguments.integer("shard_size", shard_size, 1)
-    if sample_rate is not None:
-        sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
-        if codec == "opus":
-            arguments.choice("With Opus, sample_rate", sample_rate, OPUS_RATES)
     for name, flag in (("shuffle", shuffle), ("overwrite", overwrite), ("allow_commands", allow_commands)):
-        arguments.choice(name, flag, (False, True))
-    seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1)
+        arguments.flag(name, flag)
+    order_seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1) if shuffle else None
     arguments.choice("on_error", on_error, ("raise", "skip"))
     threads = loky.cpu_count() if threads is None else arguments.integer("threads", threads, 1, 4096)
     if "://" in os.fspath(out):
         raise ValueError(f"out must be a local folder, but is {out!r}. Write there, then copy the shards.")
     share, features = _parse_part(part), _front_end(features, sample_rate)
-
-    if _is_path(source) or (isinstance(source, list | tuple) and source and all(map(_is_path, source))):
-        source = open_unchecked(source, sample_rate=sample_rate)
-    if isinstance(source, Mapping) or not isinstance(source, Corpus | Iterable):
-        raise TypeError(f"source must be a Corpus, a path or an iterable of arrays, but is {type(source).__name__}.")
+    source = _opened(source, sample_rate)
     items = _corpus_items(source, allow_commands, on_error) if isinstance(source, Corpus) else None
-
-    order_seed = seed if shuffle else None
     config = features if features in (None, "stored") else features.get_config()
     writer = Writer(
         Path(out).expanduser(),
@@ -180,7 +188,6 @@ def write_shards(
             writer.written.skipped += items.problems
             _write_corpus(writer, items, shard_size, order_seed)
         else:
-            _write_arrays(
-                writer, source, shard_size, order_seed, default_rate=sample_rate, has_features=features == "stored"
-            )
+            stored = features == "stored"
+            _write_arrays(writer, source, shard_size, order_seed, default_rate=sample_rate, has_features=stored)
     return writer.written

@@ -26,7 +26,7 @@ static void mask_row(const Call *call, int64_t row, float *features, int64_t fra
 
 static const char *load_augmented_kernel(Call *call) {
   if (SIZE(SOURCES) > MAX_STEPS || SIZE(MIXES) != SIZE(0) * SIZE(SOURCES) * MIX_SIZE || SIZE(FILL) != 1) return BAD_SHAPES;
-  return load_batch(call, &(LoadHooks){mix_row, SIZE(MASKS) ? mask_row : NULL});
+  return load_batch(call, (LoadHooks){mix_row, SIZE(MASKS) ? mask_row : NULL});
 }
 
 static float *copy_of_first(Call *call, int rank, const int64_t *shape) {

@@ -1,4 +1,4 @@
-/* A slot of the decoded cache: 8 bytes of header, then float32 samples. pipeline/decoded_cache.py
+/* A slot of the decoded cache: 8 bytes of header, then float32 samples. reader/decoded_cache.py
  * hands out the offsets. A slot counts only if its checksum holds, so a write that was killed, ran out
  * of space or is still under way in another process reads as absent, and no lock is needed. */
 #include <unistd.h>

@@ -38,12 +38,3 @@ const char *read_front_end(Call *call, int first, FrontEnd *f) {
   const int64_t num_filters = f->logmel.num_bins;
   return (mixing_size ? mixing_size == num_filters * ((f->num_bins + 7) & ~7) : num_filters == f->num_bins) ? NULL : BAD_SHAPES;
 }
-
-const char *read_logmel(Call *call, int first, FrontEnd *f) {
-  if (SIZE(first + 2) != 2 || SIZE(first + 3) != 1) return BAD_SHAPES;
-  const int32_t *sizes = INPUT(int32_t, first + 2);
-  *f = (FrontEnd){.logmel = {.hop = sizes[0], .fft_size = sizes[1], .min_samples = SIZE(first), .floor = *INPUT(float, first + 3)}};
-  const char *error = prepare(call, first, &f->logmel);
-  f->num_bins = f->logmel.num_bins;
-  return error;
-}

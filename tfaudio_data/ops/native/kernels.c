@@ -31,9 +31,9 @@ static const char *resample_kernel(Call *call) {
   return resample(INPUT(Filter, 2), sizes[0], sizes[1], INPUT(float, 0), SIZE(0), out, sizes[2], &call->workspace->spare);
 }
 
-static const char *features(Call *call, ReadFrontEnd read) {
+static const char *features_kernel(Call *call) {
   FrontEnd front_end;
-  const char *error = read(call, 2, &front_end);
+  const char *error = read_front_end(call, 2, &front_end);
   if (error) return error;
   const int64_t rows = SIZE(1), width = rows ? SIZE(0) / rows : 0;
   const int64_t shape[3] = {rows, logmel_frames(&front_end.logmel, width), front_end.num_bins};
@@ -48,9 +48,7 @@ static const char *features(Call *call, ReadFrontEnd read) {
   return NULL;
 }
 
-static const char *features_kernel(Call *call) { return features(call, read_front_end); }
-static const char *logmel_kernel(Call *call) { return features(call, read_logmel); }
-static const char *load_features_kernel(Call *call) { return load_batch(call, NULL); }
+static const char *load_features_kernel(Call *call) { return load_batch(call, (LoadHooks){0}); }
 
 /* TensorFlow's Assert would put backslashes before quotes. The output is only there to be waited for. */
 static const char *fail_kernel(Call *call) {
@@ -66,9 +64,7 @@ static const char *fail_kernel(Call *call) {
 COMPUTE(decode_kernel)
 COMPUTE(resample_kernel)
 COMPUTE(features_kernel)
-COMPUTE(logmel_kernel)
 COMPUTE(load_features_kernel)
-COMPUTE(load_logmel_batch)
 COMPUTE(fail_kernel)
 
 /* Saved graphs hold these names and signatures: add ops, but do not change them. */
@@ -77,10 +73,7 @@ __attribute__((constructor)) static void register_ops(void) {
   tf_register("TfaudioDecode", decode_kernel_compute, LIST("contents: string"), LIST("waveform: float", "sample_rate: int32"));
   tf_register("TfaudioResample", resample_kernel_compute, LIST("waveform: float", "up_down_length: int64", "filter: double"),
               LIST("resampled: float"));
-  tf_register("TfaudioLogMel", logmel_kernel_compute, LIST("waveforms: float", "lengths: int32", LOGMEL_INPUTS),
-              LIST("features: float"));
   tf_register("TfaudioFail", fail_kernel_compute, LIST("message: string"), LIST("never: int32"));
-  tf_register("TfaudioLoad", load_logmel_batch_compute, LIST(RECORD_INPUTS, LOGMEL_INPUTS), LIST(LOAD_OUTPUTS));
   tf_register("TfaudioFeatures", features_kernel_compute, LIST("waveforms: float", "lengths: int32", FRONT_END_INPUTS),
               LIST("features: float"));
   tf_register("TfaudioLoadFeatures", load_features_kernel_compute, LIST(LOAD_INPUTS), LIST(LOAD_OUTPUTS));

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stddef.h>
 #include <unistd.h>
 
 #include "record.h"
@@ -15,19 +14,6 @@ static int copy_path(char path[PATH_MAX], const TF_String *from) {
   memcpy(path, tf.TF_StringGetDataPointer(from), size);
   path[size] = 0;
   return size != 0;
-}
-
-/* Saved graphs give rows that end before the fields added since. Those are 0. */
-static int has_whole_records(const Call *call) {
-  const int64_t rows = SIZE(0), bytes = SIZE(1) * 8;
-  return !rows || (SIZE(1) % rows == 0 && bytes / rows >= (int64_t)offsetof(Record, codec) && bytes / rows <= (int64_t)sizeof(Record));
-}
-
-static Record record_at(const Call *call, int64_t row) {
-  const int64_t fields = SIZE(1) / SIZE(0);
-  Record record = {0};
-  memcpy(&record, INPUT(int64_t, 1) + row * fields, fields * 8);
-  return record;
 }
 
 /* Points `waveform` at the record's final samples. They are written to `target`, unless that is NULL. */
@@ -47,18 +33,19 @@ static const char *load_waveform(Call *call, int64_t row, const Record *record, 
   return error;
 }
 
-static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
-  int64_t rows = SIZE(0);
-  if (!has_whole_records(call) || SIZE(2) != 1 || SIZE(3) != 3 || SIZE(4) != 1) return BAD_SHAPES;
+const char *load_batch(Call *call, LoadHooks hooks) {
+  const int64_t rows = SIZE(0);
+  const Record *records = INPUT(Record, 1);
+  if (SIZE(1) != rows * (int64_t)(sizeof(Record) / 8) || SIZE(2) != 1 || SIZE(3) != 3 || SIZE(4) != 1) return BAD_SHAPES;
   stage_start();
   FrontEnd front_end = {0};
   const int features = SIZE(NUM_RECORD_INPUTS) != 0;
-  const char *error = features ? read(call, NUM_RECORD_INPUTS, &front_end) : NULL;
+  const char *error = features ? read_front_end(call, NUM_RECORD_INPUTS, &front_end) : NULL;
   if (error) return error;
   const int64_t width = *INPUT(int64_t, 2);
   const int64_t shape[3] = {rows, features ? logmel_frames(&front_end.logmel, width) : width, front_end.num_bins};
   for (int64_t row = 0; row < rows; row++) {
-    const int64_t length = record_at(call, row).length;
+    const int64_t length = records[row].length;
     if (length < 0 || length > width) return BAD_SHAPES;
   }
   const int64_t row_size = shape[1] * (features ? shape[2] : 1);
@@ -71,9 +58,8 @@ static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
   int cache = copy_path(path, INPUT(TF_String, 4)) ? open(path, O_RDWR | O_CLOEXEC) : -1;
   for (int64_t row = 0; row < rows && !error; row++, out += row_size) {
     float *waveform = out;
-    const Record record = record_at(call, row);
-    int64_t length = record.length;
-    const char *failure = length ? load_waveform(call, row, &record, cache, features ? NULL : out, &waveform) : NULL;
+    int64_t length = records[row].length;
+    const char *failure = length ? load_waveform(call, row, records + row, cache, features ? NULL : out, &waveform) : NULL;
     if (failure) tf.TF_StringCopy(&errors[row], failure, strlen(failure)), length = 0;
     if (length && hooks.waveform) hooks.waveform(call, row, waveform, length), stage_end(AUGMENTING);
     int64_t filled = length;
@@ -90,7 +76,3 @@ static const char *load(Call *call, ReadFrontEnd read, LoadHooks hooks) {
   if (cache >= 0) close(cache);
   return error;
 }
-
-const char *load_batch(Call *call, const LoadHooks *hooks) { return load(call, read_front_end, hooks ? *hooks : (LoadHooks){0}); }
-
-const char *load_logmel_batch(Call *call) { return load(call, read_logmel, (LoadHooks){0}); }

@@ -14,7 +14,5 @@ typedef struct {
 } LoadHooks;
 
 /* For an op whose inputs begin with LOAD_INPUTS. With a window the batch holds features, and else waveforms.
- * A row that fails holds silence, and its cause comes out in `errors`. `hooks` may be NULL. */
-const char *load_batch(Call *call, const LoadHooks *hooks);
-/* The same for RECORD_INPUTS and LOGMEL_INPUTS. */
-const char *load_logmel_batch(Call *call);
+ * A row that fails holds silence, and its cause comes out in `errors`. */
+const char *load_batch(Call *call, LoadHooks hooks);

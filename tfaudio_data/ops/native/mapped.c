@@ -1,4 +1,4 @@
-/* Look-ups in the files of pipeline/mapped.py. These never change, so each is mapped once and stays mapped. */
+/* Look-ups in the files of reader/mapped.py. These never change, so each is mapped once and stays mapped. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

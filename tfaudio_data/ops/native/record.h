@@ -2,7 +2,7 @@
 #pragma once
 #include "audio.h"
 
-/* A row of the load op's input, in the order of FIELDS in ops/record.py. corpus/index.py explains most of them.
+/* A row of the load op's input, in the order of FIELDS in ops/record.py. index/columns.py explains most of them.
  * A new field goes at the end, and its 0 means what held without it. */
 typedef struct {
   int64_t offset, size, inflated_size, crc, file_size, file_mtime_ns;

@@ -1,0 +1,124 @@
+"""What a format hands to the index."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...audio.codecs import Codec
+
+ROWS_PER_SHARD = 1000  # for manifests and folders; random keys depend on it
+INDEX_SUFFIX = ".tfaudio-index"  # of the folders that the `index` command writes
+NEEDS_RATE = "is raw samples, and no sample rate is stored. Pass sample_rate= to open_corpus, or --sample-rate"
+
+
+class Raw(NamedTuple):
+    """The layout of samples that have no header."""
+
+    codec: Codec
+    sample_rate: int
+    channels: int = 1
+
+
+class Features(NamedTuple):
+    """Stored features: float32 [frames, bins] in a byte range, or what `recipe` says (see arrays.py)."""
+
+    path: str
+    num_frames: int
+    num_bins: int
+    frame_shift: float = 0.01
+    offset: int = 0
+    size: int = -1
+    pieces: bytes = b""
+    recipe: dict[str, Any] | None = None
+
+
+class Entry(NamedTuple):
+    """An utterance as its corpus describes it. index/columns.py explains the byte range.
+
+    One with neither a path nor a problem is a row of a parallel file: text or fields for audio that is elsewhere.
+    """
+
+    id: str
+    path: str
+    text: str | None = None
+    fields: dict[str, Any] | None = None
+    offset: int = 0
+    size: int = -1
+    inflated_size: int = 0
+    crc: int = -1
+    start_seconds: float | None = None  # makes it a span
+    seconds: float | None = None  # the length of a span; otherwise only checked
+    channel: int = -1
+    from_cwd: bool = False  # whether `path` was found through the working directory
+    place: str = ""  # for messages, where `path` does not tell enough
+    problem: str = ""  # why it cannot be used
+    pieces: bytes = b""
+    raw: Raw | None = None
+    sample_span: tuple[int, int] | None = None  # a span as first sample and count; a count of 0 runs to the end
+    speed: float = 1.0  # at which the audio is to be played; the span's seconds are those of the result
+    features: Features | None = None
+    command: str = ""  # a shell command that prints the audio when run in the folder `path`
+
+    def without_audio(self, sample_rate: int | None = None) -> "Entry":
+        """As an utterance of stored features alone, whose duration is that of its frames unless it has one."""
+        assert self.features is not None
+        seconds = self.seconds or self.features.num_frames * self.features.frame_shift
+        raw = Raw(Codec.NONE, sample_rate or 16000)
+        return self._replace(path=self.features.path, size=0, raw=raw, start_seconds=None, seconds=seconds, channel=-1)
+
+
+class Options(NamedTuple):
+    """The arguments of `open_corpus` that formats go by."""
+
+    sample_rate: int | None = None
+    data_root: str | None = None
+    columns: dict[str, str] | None = None
+    is_parallel: bool = False  # whether the source was named as `join`
+
+
+class Source(NamedTuple):
+    """The files that are indexed and cached together: one archive, or a list of loose files."""
+
+    path: Path
+    files: tuple[Path, ...]  # its index is valid while these are unchanged
+    named: tuple[Path, ...]  # the user's paths that led here
+    list_entries: Callable[["Source"], Iterable[Entry]]
+    is_archive: bool
+    format: str = ""
+    options: Options = Options()
+    copy: Path = Path()  # where in the cache it may put what has no byte ranges
+    home: Path | None = None  # a folder that must hold nothing but the corpus
+    context: str = ""  # what its entries depend on besides its files
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Ids for files: the stem where that tells them apart, else the path below their common folder."""
+    distinct = list(dict.fromkeys(paths))
+    root = len(os.path.commonprefix(distinct).rpartition(os.sep)[0]) + 1
+    names = {path: os.path.splitext(os.path.basename(path))[0] for path in distinct}
+    if len(set(names.values())) < len(names):
+        names = {path: os.path.splitext(path)[0][root:] for path in distinct}
+        counts = Counter(names.values())
+        names = {path: name if counts[name] == 1 else path[root:] for path, name in names.items()}
+    return [names[path] for path in paths]
+
+
+def suffix_of(path: Path) -> str:
+    """
+    >>> suffix_of(Path("cuts.JSONL.gz"))
+    '.jsonl'
+    """
+    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+
+
+def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """The files below `folder` that are not hidden, sorted. Links are followed, but never upwards or twice."""
+    real = folder.resolve()
+    seen = set(real.parents) if seen is None else seen
+    if real not in seen:
+        seen.add(real)
+        for child in sorted(os.scandir(folder), key=lambda child: child.name):
+            if not child.name.startswith(".") and child.name != "__MACOSX" and not child.name.endswith(INDEX_SUFFIX):
+                yield from walk(folder / child.name, seen) if child.is_dir() else [folder / child.name]

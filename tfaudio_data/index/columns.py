@@ -1,0 +1,71 @@
+"""What an index holds.
+
+A *stream* says where some samples of each row lie. The utterance's own audio is the stream "", and the arrays of any
+other are named STREAM/COLUMN. Stored features are the stream FEATURES, as raw float32 samples in one channel at 1 Hz.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple, get_args
+
+import numpy as np
+
+FEATURES = "features"
+
+
+class Stored(NamedTuple):
+    """One row of one stream, with the type of each column. The defaults say that the row has none of the stream."""
+
+    path: str = ""
+    pieces: bytes = b""
+    recipe: bytes = b""
+    offset: Annotated[int, np.int64] = 0
+    size: Annotated[int, np.int64] = 0  # bytes; -1 for the whole file
+    inflated_size: Annotated[int, np.int64] = 0  # 0 unless deflated
+    crc: Annotated[int, np.int64] = -1  # of a zip member
+    start: Annotated[int, np.int64] = -1  # first sample of a span; -1 for the whole recording
+    num_samples: Annotated[int, np.int32] = 0
+    sample_rate: Annotated[int, np.int32] = 1  # 0 in a row of a parallel file, until that is joined
+    stored_rate: Annotated[int, np.int32] = 0  # the audio's own, where the corpus plays it at another speed
+    channels: Annotated[int, np.int16] = 1
+    channel: Annotated[int, np.int16] = -1  # the one that the corpus names
+    codec: Annotated[int, np.int8] = 0
+    num_bins: Annotated[int, np.int32] = 0  # of features
+    frame_shift_ns: Annotated[int, np.int64] = 0
+
+
+STREAM_COLUMNS = {name: get_args(kind)[1] for name, kind in Stored.__annotations__.items() if get_args(kind)}
+STREAM_SHARD_COLUMNS = {"file_size": np.int64, "file_mtime_ns": np.int64}  # of the archive; -1 for loose files
+# A row's position in its shard counts the utterances that could not be indexed. A fingerprint is of ids and lengths.
+COLUMNS = {"position": np.int32, "has_text": np.bool_, **STREAM_COLUMNS}
+SHARD_COLUMNS = {"shard_size": np.int64, "fingerprint": np.uint64, **STREAM_SHARD_COLUMNS}
+# Strings are stored as their bytes end to end and as NAME_sizes. A row's path is its shard's `root` plus its `name`.
+# `pieces` holds the offsets and sizes, as int64, of a record that is not one byte range. `recipe` is empty but for
+# features that are not plain float32; formats/parsing/arrays.py explains it. `fields` is JSON.
+STREAM_STRINGS = ("name", "pieces", "recipe")
+STRINGS = ("id", "text", "fields", *STREAM_STRINGS)
+SHARD_STRINGS = ("root", "format")
+
+
+def key_of(stream: str, column: str) -> str:
+    return f"{stream}/{column}" if stream else column
+
+
+def column_of(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def pack_strings(name: str, values: Sequence[bytes]) -> dict[str, np.ndarray]:
+    return {name: np.frombuffer(b"".join(values), np.uint8), f"{name}_sizes": np.array([*map(len, values)], np.int32)}
+
+
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def code_points(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def encode_fields(fields: dict[str, Any] | None) -> bytes:
+    return json.dumps(fields, default=str, skipkeys=True, separators=(",", ":")).encode() if fields else b""

@@ -1,0 +1,176 @@
+"""The index: one row per utterance, in flat arrays that are mapped from the cache."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from ..errors import Problem
+from .array_files import is_repeated, read_arrays, write_arrays
+from .columns import COLUMNS, SHARD_STRINGS, STRINGS, code_points, column_of
+from .streams import absent_stream
+
+_PER_ROW = {*COLUMNS, *(f"{name}_sizes" for name in STRINGS)}
+
+
+def _compact(name: str, array: np.ndarray) -> np.ndarray:
+    """A column of equal entries takes the memory of one."""
+    if column_of(name) in _PER_ROW and not is_repeated(array) and (array == array[:1]).all():
+        return np.broadcast_to(array[:1].copy(), len(array))
+    return array
+
+
+def _concatenate(name: str, parts: Sequence[np.ndarray]) -> np.ndarray:
+    if all(is_repeated(part) and part[0] == parts[0][0] for part in parts):
+        return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
+    return _compact(name, np.concatenate(parts))
+
+
+@dataclasses.dataclass
+class Index:
+    arrays: dict[str, np.ndarray]
+    problems: list[Problem]
+    notes: list[str]  # where the metadata and the audio disagree
+    watched: dict[str, list[int] | None]  # files outside the source that can outdate it, with their stamps
+    cwd: str | None = None  # the working directory, if paths depended on it
+    version: str = ""  # a digest of the sources' stamps
+    # Converted shards in the cache, each with the path, the stamp and the options of what it was made from.
+    copies: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    # The problems that `pack` can solve: the row that each stands before, its number in `problems`, and its entry.
+    deferred: list[list[Any]] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._ends: dict[str, np.ndarray] = {}
+        self._streams: dict[str, Index] = {}
+
+    def __len__(self) -> int:
+        return len(self.arrays["num_samples"])
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+    def ends(self, name: str) -> np.ndarray:
+        """Running totals of a column of sizes."""
+        if name not in self._ends:
+            self._ends[name] = np.cumsum(self[name], dtype=np.int64)
+        return self._ends[name]
+
+    def shards(self, rows: Any) -> np.ndarray:
+        return np.searchsorted(self.ends("shard_size"), rows, "right")
+
+    def raw_strings(self, name: str, rows: Any = slice(None)) -> Iterable[bytes]:
+        data, sizes = self[name].data, self[f"{name}_sizes"][rows]
+        ends = self.ends(f"{name}_sizes")[rows] if len(data) else sizes
+        return (bytes(data[end - size : end]) for end, size in zip(ends.tolist(), sizes.tolist(), strict=True))
+
+    def strings(self, name: str, rows: Any = slice(None)) -> list[str]:
+        return [value.decode(errors="surrogatepass") for value in self.raw_strings(name, rows)]
+
+    def text_points(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """The code points of a run of rows' texts end to end, and how many each has. It makes no string for a row."""
+        ends, sizes = self.ends("text_sizes")[start:stop], self["text_sizes"][start:stop]
+        first = ends[0] - sizes[0]
+        data = self["text"][first : ends[-1]]
+        if data.max(initial=0) < 128:
+            return data, sizes
+        begun = np.append(0, np.cumsum(data & 0xC0 != 0x80))  # bytes that begin a character
+        return code_points(data.tobytes().decode(errors="surrogatepass")), np.diff(begun[ends - first], prepend=0)
+
+    def paths(self, rows: Any) -> list[str]:
+        roots, names = self.raw_strings("root", self.shards(rows)), self.raw_strings("name", rows)
+        return [os.fsdecode(root + name) for root, name in zip(roots, names, strict=True)]
+
+    @property
+    def streams(self) -> list[str]:
+        """The names of those beside the utterances' own audio."""
+        return [key.rpartition("/")[0] for key in self.arrays if key.endswith("/codec")]
+
+    def stream(self, name: str) -> "Index":
+        """The same rows, with that stream in place of their audio."""
+        if not name:
+            return self
+        if name in self._streams:
+            return self._streams[name]
+        own = {key: array for key, array in self.arrays.items() if "/" not in key}
+        other = {column_of(key): array for key, array in self._arrays_of(name).items()}
+        stream = Index(own | other, [], [], {}, version=f"{self.version}/{name}", copies=self.copies)
+        return self._streams.setdefault(name, stream)
+
+    def _arrays_of(self, stream: str) -> dict[str, np.ndarray]:
+        """Those of a stream that no row has are made up."""
+        if stream not in self.streams:
+            return absent_stream(stream, len(self), len(self["shard_size"]))
+        return {key: array for key, array in self.arrays.items() if key.rpartition("/")[0] == stream}
+
+    def fields(self, rows: Any = slice(None)) -> Iterable[dict[str, Any]]:
+        return (json.loads(fields.decode()) if fields else {} for fields in self.raw_strings("fields", rows))
+
+    def field(self, name: str, rows: Any = slice(None)) -> list[Any]:
+        """The text, the id or another field of each row; None where it is absent."""
+        if name == "id":
+            return self.strings("id", rows)
+        if name == "text":
+            return [
+                text if has else None
+                for text, has in zip(self.strings("text", rows), self["has_text"][rows], strict=True)
+            ]
+        return [fields.get(name) for fields in self.fields(rows)]
+
+    def place(self, path: str) -> str:
+        """The path that the user knows, where `path` is a converted copy."""
+        return self.copies[path][0] if path in self.copies else path
+
+    def problem(self, row: int, cause: str) -> Problem:
+        return Problem(self.strings("id", [row])[0], self.place(self.paths([row])[0]), cause)
+
+    def take(self, keep: np.ndarray) -> "Index":
+        """The rows of a mask, each still at its position in its shard. Shards that are left empty go."""
+        rows = np.flatnonzero(keep)
+        sizes = np.diff(np.searchsorted(rows, self.ends("shard_size")), prepend=0)
+        arrays = {}
+        for key, array in self.arrays.items():
+            if (column := column_of(key)) in _PER_ROW:
+                arrays[key] = np.broadcast_to(array[:1], len(rows)) if is_repeated(array) else array[rows]
+            elif column in STRINGS or column in SHARD_STRINGS:
+                wanted = keep if column in STRINGS else sizes > 0
+                arrays[key] = array[np.repeat(wanted, self[f"{key}_sizes"])] if len(array) else array
+            else:
+                arrays[key] = (sizes if key == "shard_size" else array)[sizes > 0]
+        deferred = [[int(np.searchsorted(rows, row)), *rest] for row, *rest in self.deferred]
+        return dataclasses.replace(self, arrays=arrays, deferred=deferred)
+
+    @staticmethod
+    def join(parts: Sequence["Index"]) -> "Index":
+        tables = [dict(part.arrays) for part in parts]
+        for stream in dict.fromkeys(stream for part in parts for stream in part.streams):
+            for table, part in zip(tables, parts, strict=True):
+                table |= part._arrays_of(stream)
+        arrays = {key: _concatenate(key, [table[key] for table in tables]) for key in tables[0]}
+        index, num_rows = Index(arrays, [], [], {}), 0
+        for part in parts:
+            index.deferred += [[num_rows + row, len(index.problems) + i, entry] for row, i, entry in part.deferred]
+            index.problems += part.problems
+            index.notes += part.notes
+            index.watched |= part.watched
+            index.copies |= part.copies
+            index.cwd = index.cwd or part.cwd
+            num_rows += len(part)
+        return index
+
+    def compact(self) -> "Index":
+        self.arrays = {name: _compact(name, array) for name, array in self.arrays.items()}
+        return self
+
+    def write(self, file: IO[bytes]) -> None:
+        rest = [getattr(self, member.name) for member in dataclasses.fields(self)[1:]]
+        write_arrays(self.compact().arrays, file, rest)
+
+    @staticmethod
+    def read(path: Path, mapped: bool, skip_bytes: int = 0) -> "Index":
+        """Raises OSError, ValueError or TypeError if it is unusable."""
+        arrays, (problems, *rest) = read_arrays(path, mapped, skip_bytes)
+        return Index(arrays, [Problem(*problem) for problem in problems], *rest)

@@ -1,0 +1,177 @@
+"""Builds the index of a corpus on all cores, or takes it from the cache or from beside the corpus."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import loky
+from tqdm import tqdm
+
+from .. import storage
+from ..audio.probe import Probe
+from ..cache.mirror import is_mirrored, with_urls
+from ..cache.store import stamp
+from ..errors import CorpusError
+from ..formats.parsing.copies import CONVERTED
+from ..formats.parsing.source import ROWS_PER_SHARD, Entry, Source
+from ..index.columns import key_of
+from ..index.index import Index
+from ..index.streams import Stamps
+from ..index.views import repeated_ids
+from . import portable, remote
+from .joining import join_by_id
+from .scan import probe_entries, shard_index
+from .slot import Slot
+
+# Worker processes take half a second to start. Below these sizes threads are quicker.
+MANY_ENTRIES, MANY_BYTES = 2000, 1 << 27
+PROGRESS_AFTER_SECONDS = 0.5
+
+
+@contextmanager
+def _workers(large: bool) -> Iterator[Executor]:
+    # loky's processes neither fork TensorFlow's threads nor run the user's script again.
+    with (loky.ProcessPoolExecutor if large else ThreadPoolExecutor)(loky.cpu_count()) as workers:
+        yield workers
+
+
+def _progress(total: int | None, unit: str, items: Iterable[Entry] | None = None, doing: str = "Indexing") -> tqdm:
+    return tqdm(items, doing, total, unit=unit, delay=PROGRESS_AFTER_SECONDS, mininterval=PROGRESS_AFTER_SECONDS)
+
+
+def _is_remote(entries: Sequence[Entry]) -> bool:
+    """Remote files are read in this process, as its TensorFlow knows them."""
+    return any("://" in entry.path and storage.is_remote(entry.path) for entry in entries)
+
+
+def _probe_in_parallel(entries: Sequence[Entry]) -> list[Probe | str]:
+    size = min(256, 1 + len(entries) // (8 * loky.cpu_count()))
+    chunks: list[list[Entry]] = [[]]
+    for entry in entries:
+        last = chunks[-1][-1:]
+        if len(chunks[-1]) >= size and (last[0].path, last[0].offset) != (entry.path, entry.offset):
+            chunks.append([])  # never between the spans of a recording, which is looked at once
+        chunks[-1].append(entry)
+    probes: list[Probe | str] = []
+    large = len(entries) >= MANY_ENTRIES and not _is_remote(entries)
+    with _workers(large) as workers, _progress(len(entries), " utterances") as progress:
+        for chunk in workers.map(probe_entries, chunks):
+            probes += chunk
+            progress.update(len(chunk))
+    return probes
+
+
+def _loose_shard(entries: Sequence[Entry], format: str) -> Index:
+    return shard_index(entries, probe_entries(entries), format, {})
+
+
+def _scan_stream(entries: Iterator[Entry], format: str) -> Iterator[Index]:
+    """A long manifest: workers index its shards while it is parsed, and few entries are in memory at a time."""
+    pending: deque[Future[Index]] = deque()
+    with _workers(True) as processes, _workers(False) as threads, _progress(None, " utterances") as progress:
+        while shard := list(islice(entries, ROWS_PER_SHARD)):
+            pending.append((threads if _is_remote(shard) else processes).submit(_loose_shard, shard, format))
+            if len(pending) > 3 * loky.cpu_count():
+                yield pending.popleft().result().compact()
+            progress.update(len(shard))
+        yield from (future.result().compact() for future in pending)
+
+
+def _shards(source: Source, parallel: bool) -> Iterable[Index]:
+    probe_all: Callable[[Sequence[Entry]], list[Probe | str]] = _probe_in_parallel if parallel else probe_entries
+    archives = source.files if source.is_archive else ()
+    stamps: Stamps = {with_urls(file): remote.stamp(file) for file in archives}
+    if is_mirrored(source.path):
+        listed = source._replace(list_entries=lambda _: list(_entries(source)))
+        entries, probes = remote.scan(listed, probe_all)
+    else:
+        stream = _entries(source)
+        entries = list(stream if source.is_archive else islice(stream, MANY_ENTRIES))
+        if not source.is_archive and len(entries) == MANY_ENTRIES:
+            return _scan_stream(chain(entries, stream), source.format)
+        probes = probe_all(entries)
+    if source.is_archive:
+        return [shard_index(entries, probes, source.format, {**stamps, str(source.copy): stamp(source.copy)})]
+    starts, size = range(0, max(1, len(entries)), ROWS_PER_SHARD), ROWS_PER_SHARD
+    return [shard_index(entries[i : i + size], probes[i : i + size], source.format, {}) for i in starts]
+
+
+def _entries(source: Source) -> Iterator[Entry]:
+    for entry in source.list_entries(source):
+        if source.options.is_parallel and entry.path:
+            entry = Entry(
+                entry.id, "", entry.text, entry.fields, place=entry.place or entry.path, problem=entry.problem
+            )
+        yield entry
+
+
+def _scan(source: Source, *, parallel: bool, rebuild: bool) -> Index:
+    origin = with_urls(source.path)
+    source = source._replace(copy=CONVERTED.entry([origin, source.options], source.path.name).path)
+    original_stamp = remote.stamp(source.path)
+    index = None if rebuild else portable.read(source)
+    if index is None:
+        index = Index.join(list(_shards(source, parallel)))
+        if not len(index) and not index.problems:
+            index.notes.append(f"{origin}: it lists no utterances.")
+    used = {root for stream in ("", *index.streams) for root in index.raw_strings(key_of(stream, "root"))}
+    if os.fsencode(source.copy) in used or any(entry["path"] == str(source.copy) for *_, entry in index.deferred):
+        index.copies = {str(source.copy): [origin, original_stamp, source.options]}
+    return index
+
+
+def _scan_cached(source: Source, slot: Slot, *, rebuild: bool, parallel: bool) -> Index:
+    return slot.get(partial(_scan, source, parallel=parallel, rebuild=rebuild), mapped=False, rebuild=rebuild)
+
+
+def scan_all(sources: Sequence[Source], rebuild: bool) -> Iterator[Index]:
+    """Many archives go one to a worker; otherwise the workers share the utterances of each source."""
+    slots = [Slot([source]) for source in sources]
+    known = [None if rebuild else slot.read(mapped=False) for slot in slots]
+    archives = [i for i, source in enumerate(sources) if source.is_archive and known[i] is None]
+    if len(archives) >= 4 * loky.cpu_count():
+        large = sum(sources[i].path.stat().st_size for i in archives) >= MANY_BYTES
+        large = large and not any(is_mirrored(sources[i].path) for i in archives)
+        with _workers(large) as workers, _progress(len(archives), " shards") as progress:
+            scan = partial(_scan_cached, rebuild=rebuild, parallel=False)
+            results = workers.map(scan, [sources[i] for i in archives], [slots[i] for i in archives])
+            for i, index in zip(archives, results, strict=True):
+                known[i] = index.compact()
+                progress.update()
+    with _progress(len(sources), " sources") as progress:
+        for source, slot, part in zip(sources, slots, known, strict=True):
+            yield _scan_cached(source, slot, rebuild=rebuild, parallel=True) if part is None else part
+            progress.update()
+
+
+def _refuse_repeats(sources: Sequence[Source]) -> None:
+    seen: dict[Path, Path] = {}
+    for source in sources:
+        for file in source.files if source.format in ("folder", "librispeech") else [source.path]:
+            real = file.resolve() if file is source.path and file.is_symlink() else file
+            if real in seen:
+                also = f" (also as {seen[real]})" * (seen[real] != file)
+                raise CorpusError(f"{file}: it is named twice{also}, which would repeat its utterances. Name it once.")
+            seen[real] = file
+
+
+def build_index(sources: Sequence[Source], rebuild: bool, joined_as: Sequence[str | None] = ()) -> Index:
+    """Each source is cached by itself, so a corpus that grows is not scanned again, and so is their sum.
+
+    `joined_as` has, for each source, the name of the field that it gives as a parallel file, or None.
+    """
+    _refuse_repeats([source for source in sources if not source.options.is_parallel])
+
+    def join() -> Index:
+        parts = [_scan(sources[0], parallel=True, rebuild=rebuild)] if len(sources) == 1 else scan_all(sources, rebuild)
+        places = [with_urls(source.path) for source in sources]
+        index = join_by_id(list(parts), places, joined_as or [None] * len(sources))
+        index.notes += filter(None, [repeated_ids(index)])
+        return index
+
+    return Slot(sources, joined_as if any(joined_as) else ()).get(join, mapped=True, rebuild=rebuild)

@@ -1,0 +1,1 @@
+"""Which rows each step of each rank holds. All of it is known without audio."""

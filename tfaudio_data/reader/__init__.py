@@ -1,0 +1,1 @@
+"""Rows of an index to padded samples, in a graph."""

@@ -1,0 +1,55 @@
+"""A corpus as a plain dataset of undecoded records."""
+
+import os
+
+import numpy as np
+import tensorflow as tf
+
+from .. import storage
+from ..audio.codecs import Codec
+from ..audio.limits import AudioError
+from ..audio.record import encoded_file
+from ..index.index import Index
+from ..indexing.sources import restore_copies
+from ..ops.library import traced
+from ..ops.record import Record
+from ..ops.row_decoders import call_in_python
+from ..ops.stored import read_stored
+from .table import Strings, Table
+
+
+def _encoded(path: bytes, record: dict[str, int], pieces: bytes) -> np.ndarray:
+    try:
+        return np.array(b"" if record["codec"] == Codec.NONE else encoded_file(path, record, pieces), object)
+    except AudioError as error:
+        raise tf.errors.InvalidArgumentError(None, None, f"{os.fsdecode(path)}: an utterance {error}.") from None
+
+
+def record_dataset(index: Index) -> tf.data.Dataset:
+    restore_copies(index)
+    # Stock ops read one range of a local file. Raw samples need a header too, so Python reads those.
+    in_python = (index["codec"] >= Codec.PCM_INT16).any() or index["pieces"].size
+    in_python = in_python or any(
+        map(storage.is_remote, index.paths(index.ends("shard_size")[index["shard_size"] > 0] - 1))
+    )
+    table, texts = Table(index), Strings(index, "text")
+
+    def audio(path: tf.Tensor, record: Record) -> tf.Tensor:
+        if in_python:
+            return tf.ensure_shape(call_in_python(_encoded, path, record, tf.string), [])
+        return read_stored(path, record)
+
+    @traced
+    def read(row: tf.Tensor) -> dict[str, tf.Tensor]:
+        paths, records = table.locate(row[None])
+        record = {name: values[0] for name, values in records.items()}
+        return {
+            "audio": audio(paths[0], record),
+            "id": table.ids(row),
+            "text": texts(row),
+            "index": row,
+            "start": tf.maximum(record["start"], 0),
+            **{name: record[name] for name in ("num_samples", "sample_rate", "channel")},
+        }
+
+    return tf.data.Dataset.range(len(index)).map(read, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)

@@ -1,0 +1,54 @@
+"""The values of a field over a whole corpus, a run of rows at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..corpus.corpus import Corpus
+from ..errors import CorpusError
+from ..index.array_files import Arrays
+from ..index.columns import code_points
+from ..index.derived import as_array, as_value, derived
+from ..index.index import Index
+from ..index.pages import let_go
+
+CACHED_FROM_ROWS = 20_000  # smaller corpora are encoded in a moment
+CHUNK_ROWS = 4096
+
+
+def row_chunks(index: Index) -> Iterator[np.ndarray]:
+    for start in range(0, len(index), CHUNK_ROWS):
+        yield np.arange(start, min(start + CHUNK_ROWS, len(index)))
+        let_go(index["text"])
+
+
+def present(index: Index, field: str, rows: np.ndarray) -> list[Any]:
+    return [value for value in index.field(field, rows) if value is not None]
+
+
+def distinct(corpus: Corpus, field: str, what: str, of: Callable[[Index, np.ndarray], set[Any]]) -> list[Any]:
+    """All that `of` finds in runs of rows, sorted. `what` names it in the cache."""
+    index = corpus._index
+
+    def collect() -> Arrays:
+        found: set[Any] = set()
+        for rows in row_chunks(index):
+            found |= of(index, rows)
+        if not found and not any(present(index, field, rows) for rows in row_chunks(index)):
+            first = index.problem(0, f'has no "{field}", and neither has any other')
+            raise CorpusError(f"{first} Name a field that the corpus has.")
+        return {"found": as_array(sorted(found))}
+
+    return as_value((derived(index, [what, field], collect) if len(index) >= CACHED_FROM_ROWS else collect())["found"])
+
+
+def characters_in(corpus: Corpus, field: str) -> list[str]:
+    def in_rows(index: Index, rows: np.ndarray) -> set[int]:
+        if field == "text":
+            points, _ = index.text_points(rows[0], rows[-1] + 1)
+        else:
+            points = code_points("".join(map(str, present(index, field, rows))))
+        return set(np.flatnonzero(np.bincount(points)).tolist())
+
+    return list(map(chr, distinct(corpus, field, "characters", in_rows)))

@@ -1,0 +1,1 @@
+"""A Pipeline in Keras, under a strategy, and in a loop of one's own."""

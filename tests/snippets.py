@@ -12,7 +12,7 @@ from builders import ROOT
 import tfaudio_data as tad
 from tfaudio_data import testing
 
-PAGES = [ROOT / "README.md", ROOT / "graphs/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "graphs/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page):

@@ -1,8 +1,10 @@
 import re
 
+import pytest
 from builders import ROOT, python
 
 
+@pytest.mark.slow
 def test_the_demo_learns(tmp_path):
     assert python(ROOT / "examples/make_demo_corpus.py", tmp_path).returncode == 0
     done = python(ROOT / "examples/train_ctc.py", tmp_path / "train*.zip", tmp_path / "dev.zip", "--epochs", 4)
@@ -11,6 +13,7 @@ def test_the_demo_learns(tmp_path):
     assert rates[-1] < min(20, rates[0])
 
 
+@pytest.mark.slow
 def test_the_classifier_reaches_98_percent_on_real_digits(shared):
     done = python(ROOT / "examples/train_classifier.py", shared / "digits/train.jsonl", shared / "digits/test.jsonl")
     assert done.returncode == 0, done.stderr

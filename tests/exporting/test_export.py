@@ -250,6 +250,7 @@ def test_models_that_would_not_serve_as_they_train_are_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_example_trains_exports_and_serves(tmp_path, shared):
     needs("tf2onnx", "onnxruntime")
     rows = list(map(json.loads, (shared / "digits/test.jsonl").read_text().splitlines()))[::5]

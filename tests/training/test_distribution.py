@@ -66,6 +66,7 @@ def test_mirrored_replicas_share_each_batch_of_each_epoch(manifest, in_scope):
     assert [[row for row in (*a, *b) if row >= 0] for a, b in zip(first, second, strict=True)] == expected
 
 
+@pytest.mark.slow
 def test_the_mirrored_example_trains(manifest, tmp_path):
     done = python(ROOT / "examples/train_mirrored.py", manifest, tmp_path / "backup", "--epochs", 3)
     losses = [float(line.rpartition("loss: ")[2].split()[0]) for line in done.stdout.splitlines() if "loss: " in line]
@@ -73,6 +74,7 @@ def test_the_mirrored_example_trains(manifest, tmp_path):
     assert losses[-1] < losses[0]
 
 
+@pytest.mark.slow
 def test_two_workers_take_their_ranks_from_the_strategy_and_nothing_is_sharded_twice(manifest):
     outputs, errors = isolated(PROGRAMS / "two_workers.py", ROOT / "examples/train_multi_worker.py", manifest)
     lines = [output.splitlines() for output in outputs]
@@ -84,6 +86,7 @@ def test_two_workers_take_their_ranks_from_the_strategy_and_nothing_is_sharded_t
     assert "duplicate" not in errors
 
 
+@pytest.mark.slow
 def test_the_service_gives_the_local_batches_once_each_even_if_a_worker_is_killed(manifest, kernels, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     servers, client = (code for _, code in blocks(ROOT / "docs/scaling.md") if needs_servers(code))

@@ -1,6 +1,6 @@
 """All that is known of a run without its audio."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -9,6 +9,7 @@ from ..augment.lengths import Lengths
 from ..corpus.corpus import Corpus
 from ..corpus.mixing import Mixture, Share
 from ..index.pages import content_digest
+from ..ops.keys import Purpose
 from ..ops.steps import exact_options
 from ..plan.buckets import plan_buckets
 from ..reader.table import Table
@@ -16,6 +17,18 @@ from .parts import CYCLE_LENGTH, Parts
 from .references import References
 from .settings import Batching
 from .tasks import Tasks, job
+
+
+class Rows(NamedTuple):
+    """What a step holds. Filler stands for row 0."""
+
+    rows: tf.Tensor  # of the index
+    real: tf.Tensor  # false in filler
+    wanted: tf.Tensor  # the real ones that are to be read
+    keys: tf.Tensor  # for the speed and the augmentations
+    label_keys: tf.Tensor
+    lengths: tf.Tensor  # final samples; 0 unless wanted
+    bucket: tf.Tensor | None  # with fixed shapes
 
 
 class Schedule:
@@ -54,6 +67,14 @@ class Schedule:
         parts = Parts(self.references, batching, keep, costs, repeats)
         self.tasks = Tasks(self.references, parts, self.buckets, batching.fixed_shapes)
         self.window = parts.window if batching.shuffle else CYCLE_LENGTH
+
+    def rows_of(self, epoch: tf.Tensor, references: tf.Tensor) -> Rows:
+        """From a task."""
+        keys, real, filled = self.references.keys(epoch), references >= 0, tf.maximum(references, 0)
+        rows = self.references.rows(filled)
+        own, for_labels = (self.references.draw(filled, keys[purpose]) for purpose in (Purpose.SPEED, Purpose.LABELS))
+        bucket = self.tasks.bucket(references, keys) if self.tasks.fixed_shapes else None
+        return Rows(rows, real, real, own, for_labels, tf.where(real, self.references.lengths(rows, own), 0), bucket)
 
     def tasks_of(self, epoch: int) -> tf.data.Dataset:
         return self.tasks.whole.flat_map(job(epoch)).with_options(exact_options(0))

@@ -24,10 +24,8 @@ def split_rows(batches: tf.data.Dataset, replicas: int) -> tf.data.Dataset:
 
 
 class Datasets:
-    """`python` names what needs Python in the graph."""
-
-    def __init__(self, tasks: Tasks, loader: Loader, threads: int, python: list[str]) -> None:
-        self._tasks, self._loader, self._threads, self._python = tasks, loader, threads, python
+    def __init__(self, tasks: Tasks, loader: Loader, threads: int) -> None:
+        self._tasks, self._loader, self._threads = tasks, loader, threads
         self._load, self._services = Function(loader, *TASK), dict[str, Function]()
 
     @cached_property
@@ -42,10 +40,10 @@ class Datasets:
         return (self._load_with_epoch if with_epoch else self._load).parallel_map(tasks, self._threads + LOOKAHEAD)
 
     def _served(self, service: str) -> Function:
-        if self._python:
+        if self._loader.python:
             raise ValueError(
                 "The workers of a tf.data service run graphs without Python, so they cannot run "
-                f"{' or '.join(self._python)}. Leave that out, or load the batches in the trainer."
+                f"{' or '.join(self._loader.python)}. Leave that out, or load the batches in the trainer."
             )
         address = dispatcher_address(service)
         if address not in self._services:

@@ -1,7 +1,6 @@
 """The `inputs` of a batch, from audio or from stored features.
 
-Each kind is called with rows, which of them are no filler, their keys, and with fixed shapes their bucket. Its
-`restore` makes again what it reads from the cache, if that was deleted.
+Each kind's `restore` makes again what it reads from the cache, if that was deleted.
 """
 
 from functools import partial
@@ -12,10 +11,13 @@ import tensorflow as tf
 from ..augment.chain import Chain
 from ..frontends.base import FrontEnd
 from ..indexing.sources import restore_copies
-from ..order.schedule import Schedule
+from ..order.schedule import Rows, Schedule
+from ..reader.decoded_cache import DecodedCache
 from ..reader.reader import Reader
+from ..reader.staging import Ahead
 from ..reader.stored_features import StoredFeatures
-from ..reader.table import Column
+from ..reader.table import Column, Table
+from .settings import Settings
 
 SILENCE_SECONDS = 0.025  # in a row of weight 0
 
@@ -33,9 +35,10 @@ class AudioInputs:
     def restore(self) -> None:
         restore_copies(self.reader.table.index)
 
-    def __call__(self, rows: tf.Tensor, real: tf.Tensor, draws: tf.Tensor, bucket: tf.Tensor | None) -> Loaded:
+    def __call__(self, step: Rows) -> Loaded:
+        rows, real, draws, bucket = step.rows, step.wanted, step.keys, step.bucket
         reader, schedule = self.reader, self._schedule
-        lengths = tf.where(real, schedule.references.lengths(rows, draws), 0)
+        lengths = step.lengths
         request = reader.request(
             rows, lengths, None if bucket is None else tf.gather(schedule.buckets.boundaries, bucket)
         )
@@ -56,7 +59,8 @@ class StoredInputs:
     def restore(self) -> None:
         self._stored.restore()
 
-    def __call__(self, rows: tf.Tensor, real: tf.Tensor, draws: tf.Tensor, bucket: tf.Tensor | None) -> Loaded:
+    def __call__(self, step: Rows) -> Loaded:
+        rows, real, draws, bucket = step.rows, step.wanted, step.keys, step.bucket
         frames, bins = tf.where(real, self._frames(rows), 0), self._stored.num_bins
         width = tf.maximum(tf.reduce_max(frames) if bucket is None else tf.gather(self._widths, bucket), 1)
         values, errors = self.reader.load(self.reader.request(rows, frames * bins, width * bins))
@@ -66,4 +70,15 @@ class StoredInputs:
         return Loaded(tf.ensure_shape(inputs, [None, None, bins]), tf.maximum(frames, 1), errors)
 
 
-Inputs = AudioInputs | StoredInputs
+def inputs_for(
+    table: Table, stored: StoredFeatures | None, schedule: Schedule, chain: Chain, settings: Settings
+) -> AudioInputs | StoredInputs:
+    wanted, _, content, runtime = settings
+    reader = partial(Reader, decoder=runtime.decoder, on_error=wanted.on_error, file_cache=runtime.file_cache)
+    reader = partial(reader, ahead=Ahead(schedule.tasks_of, schedule.window))
+    if stored:
+        return StoredInputs(reader(Table(stored.index), sample_rate=1), schedule, chain, stored)
+    is_cached = runtime.cache and runtime.decoder == "native"
+    cache = DecodedCache(table.index, content.channel, runtime.cache_bytes) if is_cached else None
+    audio = reader(table, sample_rate=content.sample_rate, channel=content.channel, cache=cache)
+    return AudioInputs(audio, schedule, chain, content.front_end)

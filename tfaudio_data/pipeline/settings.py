@@ -20,9 +20,13 @@ from ..order.settings import Batching, Selection
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT
 from ..reader.decoders import DECODERS, choose_decoder
 from ..targets.encoder import Encoder
-from .loader import KEYS, lengths_key
 
 STORED = "stored"
+KEYS = ("inputs", "input_lengths", "index", "speed", "weight")
+
+
+def lengths_key(name: str) -> str:
+    return "label_lengths" if name == "labels" else f"{name}_lengths"
 
 
 def _speeds(name: str, speeds: Any) -> tuple[float, ...]:

@@ -60,6 +60,10 @@ class Entry(NamedTuple):
     speed: float = 1.0  # at which the audio is to be played; the span's seconds are those of the result
     features: Features | None = None
     command: str = ""  # a shell command that prints the audio when run in the folder `path`
+    # (start, end, label) in seconds of the recording, which is the file or byte range as played; None if unknown.
+    events: list[tuple[float, float, str]] | None = None
+    # Further audio of the utterance by name, each with its own path, byte range, span, channel and problem.
+    audio_fields: "dict[str, Entry] | None" = None
 
     def without_audio(self, sample_rate: int | None = None) -> "Entry":
         """As an utterance of stored features alone, whose duration is that of its frames unless it has one."""

@@ -9,6 +9,8 @@ from typing import Any
 import lazy_loader
 import wrapt
 
+from . import processes  # noqa: F401 (it has to see each fork)
+
 __version__ = "0.1.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

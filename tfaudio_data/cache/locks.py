@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .folders import open_file
+
 if sys.platform != "win32":
     import fcntl
 
@@ -34,8 +36,7 @@ class Locks:
             with suppress(OSError):
                 if os.path.samestat(os.fstat(self._file), os.stat(self._path)):
                     return self._file
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            old, self._file = self._file, os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+            old, self._file = self._file, open_file(self._path, os.O_RDWR, root=self._path.parents[1])
             if old >= 0:
                 os.close(old)
             for number, users in list(self._held.items()):

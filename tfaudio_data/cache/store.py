@@ -14,17 +14,12 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
-import platformdirs
-
 from .. import storage
 from ..errors import warn
+from .folders import cache_folder, make_folder, restrict
 from .locks import Locks, locks_at
 
 T = TypeVar("T")
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("TFAUDIO_DATA_CACHE") or platformdirs.user_cache_dir("tfaudio_data")).absolute()
 
 
 def digest(value: object) -> str:
@@ -95,8 +90,10 @@ class Entry(NamedTuple):
 
 def new_draft(path: Path) -> storage.Draft:
     """For a file in the cache, whose folder may not be there yet, or any more."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return storage.Draft(path)
+    make_folder(path.parent)
+    draft = storage.Draft(path)
+    restrict(draft.file.fileno(), path.parent)
+    return draft
 
 
 class Store(NamedTuple):

@@ -1,5 +1,6 @@
 """Builds the index of a corpus on all cores, or takes it from the cache or from beside the corpus."""
 
+import multiprocessing
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ from ..index.columns import key_of
 from ..index.index import Index
 from ..index.streams import Stamps
 from ..index.views import repeated_ids
+from ..processes import worker_pool
 from . import portable, remote
 from .joining import join_by_id
 from .scan import probe_entries, shard_index
@@ -35,8 +37,8 @@ PROGRESS_AFTER_SECONDS = 0.5
 
 @contextmanager
 def _workers(large: bool) -> Iterator[Executor]:
-    # loky's processes neither fork TensorFlow's threads nor run the user's script again.
-    with (loky.ProcessPoolExecutor if large else ThreadPoolExecutor)(loky.cpu_count()) as workers:
+    large = large and not multiprocessing.current_process().daemon  # which may have no children
+    with (worker_pool if large else ThreadPoolExecutor)(loky.cpu_count()) as workers:
         yield workers
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cache.folders import open_file
 from ..cache.store import Store, lock_of
 from ..errors import warn
 from ..index.derived import rows_digest
@@ -55,7 +56,8 @@ class DecodedCache:
             room = _make_room(self.path, int(ends[-1]), limit_bytes)
             size = int(ends[ends <= room].max(initial=0))
             with locks.if_idle(lock) as may_shrink:
-                self.path.touch()
+                os.close(open_file(self.path, os.O_RDWR))
+                os.utime(self.path)
                 if may_shrink or size > self.path.stat().st_size:
                     os.truncate(self.path, size)
             if locks.try_shared(lock):

@@ -56,7 +56,7 @@ def _refusal(path: Path, files: list[Path]) -> CorpusError:
     )
 
 
-def find_sources(paths: list[Path], options: Options = Options()) -> list[Source]:  # noqa: B008
+def find_sources(paths: list[Path], options: Options = Options(), patterns: Iterable[str] = ()) -> list[Source]:  # noqa: B008
     """The sources that `paths` name, in that order."""
     places = {path: place for place, path in enumerate(paths)}
     finders: list[Finder] = [module.find_sources for module in ARCHIVES]

@@ -4,12 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...audio.codecs import Codec
 
 ROWS_PER_SHARD = 1000  # for manifests and folders; random keys depend on it
 INDEX_SUFFIX = ".tfaudio-index"  # of the folders that the `index` command writes
+TIME_UNITS = ("seconds", "ms", "samples")
+SAMPLE_BITS = (16, 24, 32)
 NEEDS_RATE = "is raw samples, and no sample rate is stored. Pass sample_rate= to open_corpus, or --sample-rate"
 
 
@@ -60,6 +62,8 @@ class Entry(NamedTuple):
     speed: float = 1.0  # at which the audio is to be played; the span's seconds are those of the result
     features: Features | None = None
     command: str = ""  # a shell command that prints the audio when run in the folder `path`
+    # What follows if a whole file does not last `seconds`. "cut" keeps the start of a longer one, and refuses a shorter.
+    other_length: Literal["note", "refuse", "cut"] = "note"
     # (start, end, label) in seconds of the recording, which is the file or byte range as played; None if unknown.
     events: list[tuple[float, float, str]] | None = None
     # Further audio of the utterance by name, each with its own path, byte range, span, channel and problem.
@@ -80,6 +84,8 @@ class Options(NamedTuple):
     data_root: str | None = None
     columns: dict[str, str] | None = None
     is_parallel: bool = False  # whether the source was named as `join`
+    time_unit: str | None = None  # one of TIME_UNITS, for the times whose names give none
+    sample_bits: int | None = None  # one of SAMPLE_BITS, for samples in integers of 32 bits or more
 
 
 class Source(NamedTuple):

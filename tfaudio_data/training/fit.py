@@ -78,6 +78,7 @@ def fit_args(
     validation: Pipeline | None,
     device: str | None,
     service: str | None,
+    allow_changes: bool = False,
 ) -> dict[str, Any]:
     """The dataset is one epoch long. Keras starts it anew after `on_epoch_begin`, and it then reads its job."""
     if validation is not None and not isinstance(validation, Pipeline):

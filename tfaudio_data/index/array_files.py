@@ -1,5 +1,7 @@
 """Named vectors in one file: a line of JSON, then each array at a multiple of 64 bytes."""
 
+import re
+from ..cache.mapping import contents
 import json
 import mmap
 from collections.abc import Mapping
@@ -29,11 +31,9 @@ def write_arrays(arrays: Mapping[str, np.ndarray], file: IO[bytes], header: Any 
 
 def read_arrays(path: Path, mapped: bool = True, skip_bytes: int = 0) -> tuple[Arrays, Any]:
     """And the header. Raises OSError, ValueError or TypeError if the file is unusable."""
-    with open(path, "rb") as file:
-        file.seek(skip_bytes)
-        layout, header = json.loads(file.readline())
-        offset = file.tell()
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else path.read_bytes()
+    data = contents(path) if mapped else path.read_bytes()
+    offset = end.end() if (end := re.compile(b"\n").search(data, skip_bytes)) else 0
+    layout, header = json.loads(bytes(data[skip_bytes:offset]))
     arrays = {}
     for name, (dtype, stored_length, length) in dict(layout).items():
         offset += -offset % 64

@@ -1,5 +1,7 @@
 """Builds the index of a corpus on all cores, or takes it from the cache or from beside the corpus."""
 
+from contextlib import closing
+from ..cache.files.cache import COARSEST_TIME_NS
 import multiprocessing
 import os
 from collections import deque
@@ -18,7 +20,7 @@ from ..audio.probe import Probe
 from ..cache.mirror import is_mirrored, with_urls
 from ..cache.store import stamp
 from ..errors import CorpusError
-from ..formats.parsing.copies import CONVERTED
+from ..cache.converted import ATTEMPTS, CONVERTED, Held
 from ..formats.parsing.source import ROWS_PER_SHARD, Entry, Source
 from ..index.columns import key_of
 from ..index.index import Index
@@ -84,21 +86,35 @@ def _scan_stream(entries: Iterator[Entry], format: str) -> Iterator[Index]:
         yield from (future.result().compact() for future in pending)
 
 
-def _shards(source: Source, parallel: bool) -> Iterable[Index]:
+def _listed(source: Source, parallel: bool) -> tuple[list[Entry], list[Probe | str]]:
     probe_all: Callable[[Sequence[Entry]], list[Probe | str]] = _probe_in_parallel if parallel else probe_entries
-    archives = source.files if source.is_archive else ()
-    stamps: Stamps = {with_urls(file): remote.stamp(file) for file in archives}
     if is_mirrored(source.path):
-        listed = source._replace(list_entries=lambda _: list(_entries(source)))
-        entries, probes = remote.scan(listed, probe_all)
-    else:
-        stream = _entries(source)
-        entries = list(stream if source.is_archive else islice(stream, MANY_ENTRIES))
-        if not source.is_archive and len(entries) == MANY_ENTRIES:
-            return _scan_stream(chain(entries, stream), source.format)
-        probes = probe_all(entries)
+        return remote.scan(source._replace(list_entries=lambda _: list(_entries(source))), probe_all)
+    entries = list(_entries(source))
+    return entries, probe_all(entries)
+
+
+def _archive(source: Source, parallel: bool) -> Index:
+    """It is scanned again if its copy was deleted or cut meanwhile, which would pass for damage."""
+    stamps, copy = {with_urls(file): remote.stamp(file) for file in source.files}, str(source.copy)
+    for _ in range(ATTEMPTS):
+        entries, probes = _listed(source, parallel)
+        own = stamp(copy)
+        is_whole = own and abs(own[1] - source.path.stat().st_mtime_ns) < COARSEST_TIME_NS
+        if is_whole or not any(copy in (entry.path, entry.features and entry.features.path) for entry in entries):
+            break
+    return shard_index(entries, probes, source.format, stamps | {copy: own})
+
+
+def _shards(source: Source, parallel: bool) -> Iterable[Index]:
     if source.is_archive:
-        return [shard_index(entries, probes, source.format, {**stamps, str(source.copy): stamp(source.copy)})]
+        return [_archive(source, parallel)]
+    if not is_mirrored(source.path):
+        stream = _entries(source)
+        if len(first := list(islice(stream, MANY_ENTRIES))) == MANY_ENTRIES:
+            return _scan_stream(chain(first, stream), source.format)
+        source = source._replace(list_entries=lambda _: first)
+    entries, probes = _listed(source, parallel)
     starts, size = range(0, max(1, len(entries)), ROWS_PER_SHARD), ROWS_PER_SHARD
     return [shard_index(entries[i : i + size], probes[i : i + size], source.format, {}) for i in starts]
 
@@ -115,15 +131,15 @@ def _entries(source: Source) -> Iterator[Entry]:
 def _scan(source: Source, *, parallel: bool, rebuild: bool) -> Index:
     origin = with_urls(source.path)
     source = source._replace(copy=CONVERTED.entry([origin, source.options], source.path.name).path)
-    original_stamp = remote.stamp(source.path)
-    index = None if rebuild else portable.read(source)
-    if index is None:
-        index = Index.join(list(_shards(source, parallel)))
-        if not len(index) and not index.problems:
-            index.notes.append(f"{origin}: it lists no utterances.")
-    used = {root for stream in ("", *index.streams) for root in index.raw_strings(key_of(stream, "root"))}
-    if os.fsencode(source.copy) in used or any(entry["path"] == str(source.copy) for *_, entry in index.deferred):
-        index.copies = {str(source.copy): [origin, original_stamp, source.options]}
+    known = remote.stamp(source.path)
+    with closing(Held([source.copy] if source.is_archive else [])):
+        index = None if rebuild else portable.read(source)
+        if index is None:
+            index = Index.join(list(_shards(source, parallel)))
+            if not len(index) and not index.problems:
+                index.notes.append(f"{origin}: it lists no utterances.")
+        if known and (own := stamp(source.copy)):
+            index.copies = {str(source.copy): [origin, known[:2] + own[:2], source.options]}
     return index
 
 

@@ -28,7 +28,6 @@ class Slot:
     def _checked(self, path: Path, mapped: bool) -> Index | None:
         index = Index.read(path, mapped)
         unchanged = all(stamp(path) == known for path, known in index.watched.items())
-        unchanged = unchanged and all(map(os.path.exists, index.copies))
         return index if index.version == self.version and unchanged and index.cwd in (None, os.getcwd()) else None
 
     def read(self, mapped: bool) -> Index | None:

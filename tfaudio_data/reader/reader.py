@@ -1,5 +1,8 @@
 """The one way from rows of an index to padded samples. Each stream that a pipeline reads has a Reader."""
 
+from functools import partial
+from ..indexing.copies import copies_of
+from .restoring import Copies
 import os
 
 import numpy as np
@@ -39,6 +42,8 @@ class Reader:
         self._sample_rate, self._skips, self._channel, self._cache = sample_rate, on_error == "skip", channel, cache
         self._cache_offsets = Column(cache.offsets if cache else np.array([-1]))
         self._load = load_with(decoder, table.index, os.fsencode(cache.path) if cache else b"")
+        if table.index.copies:
+            self._load = partial(Copies(copies_of(table.index)).load, self._load)
 
     def request(self, rows: tf.Tensor, lengths: tf.Tensor, width: tf.Tensor | None = None) -> Request:
         """For so many samples of each row at this reader's rate, padded to `width` or to the longest. 0 reads none."""

@@ -1,5 +1,7 @@
 """A corpus as a plain dataset of undecoded records."""
 
+from ..indexing.copies import copies_of
+from .restoring import Copies
 import os
 
 import numpy as np
@@ -26,7 +28,7 @@ def _encoded(path: bytes, record: dict[str, int], pieces: bytes) -> np.ndarray:
 
 
 def record_dataset(index: Index) -> tf.data.Dataset:
-    restore_copies(index)
+    copies = Copies(copies_of(index))
     # Stock ops read one range of a local file. Raw samples need a header too, so Python reads those.
     in_python = (index["codec"] >= Codec.PCM_INT16).any() or index["pieces"].size
     in_python = in_python or any(
@@ -42,6 +44,9 @@ def record_dataset(index: Index) -> tf.data.Dataset:
     @traced
     def read(row: tf.Tensor) -> dict[str, tf.Tensor]:
         paths, records = table.locate(row[None])
+        if index.copies:
+            with tf.control_dependencies([copies.restore(paths, records["file_size"])]):
+                paths = tf.identity(paths)
         record = {name: values[0] for name, values in records.items()}
         return {
             "audio": audio(paths[0], record),
@@ -52,4 +57,6 @@ def record_dataset(index: Index) -> tf.data.Dataset:
             **{name: record[name] for name in ("num_samples", "sample_rate", "channel")},
         }
 
-    return tf.data.Dataset.range(len(index)).map(read, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    dataset = tf.data.Dataset.range(len(index)).map(read, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    dataset._tfaudio_source = copies
+    return dataset

@@ -4,6 +4,7 @@ Features that are not plain float32, such as lilcom, are converted into the cach
 That happens only here, so it costs nothing to those who want the audio.
 """
 
+from .restoring import Copies
 import dataclasses
 import json
 import os
@@ -20,7 +21,7 @@ from ..audio.limits import AudioError
 from ..cache.store import stamp
 from ..corpus.utterances import rows_of
 from ..errors import CorpusError
-from ..formats.parsing.copies import CONVERTED, unwritable
+from ..cache.converted import CONVERTED, ConvertedCopy, make_room, unwritable
 from ..index.columns import FEATURES, pack_strings
 from ..index.index import Index
 from ..index.streams import path_columns
@@ -30,8 +31,9 @@ Causes = dict[int, str]
 
 
 def _convert(index: Index, rows: np.ndarray, causes: Causes, file: IO[bytes]) -> None:
-    """The rows' features end to end; then JSON with the causes of those that failed, and its size."""
+    """The rows' features end to end; then JSON with the causes of those that failed."""
     sizes = index.stream(FEATURES)["num_samples"]
+    make_room(4 * int(sizes[rows].sum()))
     for number, (row, utterance) in enumerate(zip(rows, rows_of(index, rows), strict=True)):
         try:
             features = utterance.features()
@@ -42,33 +44,34 @@ def _convert(index: Index, rows: np.ndarray, causes: Causes, file: IO[bytes]) ->
                 raise CorpusError(str(index.problem(row, str(error)))) from None
             causes[number] = str(error)
             file.write(bytes(4 * int(sizes[row])))
-    told = json.dumps(list(causes.items())).encode()
-    file.write(told + len(told).to_bytes(8, "little"))
+    file.write(json.dumps(list(causes.items())).encode())
 
 
-def _causes(path: Path) -> Causes:
+def _causes(size: int, path: Path) -> Causes:
     with open(path, "rb") as file:
-        file.seek(-8, os.SEEK_END)
-        file.seek(-8 - int.from_bytes(file.read(8), "little"), os.SEEK_END)
-        return dict(json.loads(file.read()[:-8]))
+        file.seek(size)
+        return dict(json.loads(file.read()))
 
 
-def _converted(index: Index, rows: np.ndarray) -> tuple[Path, Causes]:
+def _converted(index: Index, rows: np.ndarray) -> tuple[ConvertedCopy, Causes]:
     """The file with the features of some rows of a shard, and the causes of the rows that failed."""
     stream = index.stream(FEATURES)
     paths = stream.paths(rows)
     numbers = [stream[name][rows].tolist() for name in ("offset", "size", "num_samples", "num_bins")]
-    identity = [paths, list(map(stamp, dict.fromkeys(paths))), numbers, stream.strings("recipe", rows)]
+    identity = [paths, [stamp(index.place(path)) for path in dict.fromkeys(paths)], numbers, stream.strings("recipe", rows)]
     entry = CONVERTED.entry(identity, os.path.basename(paths[0]))
 
     def refuse(error: OSError) -> None:
         raise unwritable(index.place(paths[0]), entry.path, error) from None
 
-    causes = entry.get(_causes, dict, partial(_convert, index, rows), unwritable=refuse)
-    return entry.path, {int(rows[number]): cause for number, cause in causes.items()}
+    size = 4 * sum(numbers[2])
+    make = partial(entry.get, partial(_causes, size), dict, partial(_convert, index, rows), unwritable=refuse)
+    causes = make()
+    copy = ConvertedCopy(str(entry.path), [size + len(json.dumps(list(causes.items())))], make)
+    return copy, {int(rows[number]): cause for number, cause in causes.items()}
 
 
-def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes]:
+def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes, Copies]:
     """The stream, with the shards that have recipes in converted files."""
     stream, ends = index.stream(FEATURES), index.ends("shard_size").tolist()
     shards = [np.arange(start, end) for start, end in zip([0, *ends], ends, strict=False)]
@@ -83,7 +86,7 @@ def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes]:
     for shard, rows in enumerate(shards):
         if shard in converted:
             # Its name tells its content, so it needs no stamp, and one that is made again serves as well.
-            paths, stamps = [str(converted[shard][0])] * len(rows), {}
+            paths, stamps = [converted[shard][0].path] * len(rows), {}
             copies[paths[0]] = [stream.paths(wanted[shard][:1])[0], None, None]
             offsets[rows] = np.cumsum(sizes[rows]) - sizes[rows]
             causes |= converted[shard][1]
@@ -94,7 +97,7 @@ def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes]:
         columns.append(path_columns("", paths, stamps))
     arrays = {name: np.concatenate([shard[name] for shard in columns]) for name in columns[0]}
     arrays |= {"offset": offsets, "size": sizes} | pack_strings("pieces", pieces)
-    return dataclasses.replace(stream, arrays=stream.arrays | arrays, copies=copies), causes
+    return dataclasses.replace(stream, arrays=stream.arrays | arrays, copies=copies), causes, Copies(copy for copy, _ in converted.values())
 
 
 class StoredFeatures:
@@ -106,8 +109,7 @@ class StoredFeatures:
     """
 
     def __init__(self, index: Index) -> None:
-        restore_copies(index)
-        self._corpus_index, self.index = index, index.stream(FEATURES)
+        self.index = index.stream(FEATURES)
         found = self.index["num_bins"]
         bins, counts = np.unique(found[found > 0], return_counts=True)
         if not len(bins):
@@ -116,19 +118,16 @@ class StoredFeatures:
                 f"{first} Pass a front end such as LogMel(80), or store features with `tfaudio-data pack`."
             )
         self.num_bins = int(bins[counts.argmax()])
-        self._usable, causes = found == self.num_bins, Causes()
-        for row in np.flatnonzero(~self._usable).tolist():
+        usable, causes = found == self.num_bins, Causes()
+        for row in np.flatnonzero(~usable).tolist():
             other = f"has features of {found[row]} bins, but the others have {self.num_bins}"
             causes[row] = other if found[row] else "has no stored features"
         if self.index["recipe"].size:
-            self.index, failed = _with_copies(index, self._usable)
+            self.index, failed, self._copies = _with_copies(index, usable)
             causes |= failed
         self.failures = {row: index.problem(row, cause) for row, cause in sorted(causes.items())}
         self.num_frames = self.index["num_samples"] // self.num_bins
         self.num_frames[list(self.failures)] = 0
 
     def restore(self) -> None:
-        """Converts again what was deleted from the cache."""
-        restore_copies(self._corpus_index)
-        if not all(map(os.path.exists, self.index.copies)):
-            _with_copies(self._corpus_index, self._usable)
+        """To be deleted with its last caller."""

@@ -1,5 +1,7 @@
 """What has no byte ranges is converted into a file in the cache, one for each shard."""
 
+from ...cache.converted import make_room, unwritable
+from ...cache.folders import make_folder
 import gzip
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,15 +14,7 @@ from .limits import check_inflated_size
 from .lines import UNREADABLE
 from .source import Source
 
-CONVERTED = Store("converted", 1)
 _BLOCK_BYTES = 1 << 20
-
-
-def unwritable(original: object, copy: object, error: OSError) -> CorpusError:
-    return CorpusError(
-        f"{original}: it has to be converted into the cache, but {copy} cannot be written ({error.strerror}). "
-        "Make room there, or set TFAUDIO_DATA_CACHE."
-    )
 
 
 class Copy:
@@ -42,6 +36,7 @@ class Copy:
     def add(self, data: bytes | memoryview) -> int:
         """Returns the offset of the data."""
         with self._writing():
+            make_room(len(data))
             self._draft = self._draft or new_draft(self._source.copy)
             offset = self.size
             self.size += self._draft.file.write(data)
@@ -54,6 +49,8 @@ class Copy:
         if self._draft:
             with self._writing(), self._draft:
                 if failure is None:
+                    make_room(self.size)
+                    make_folder(self._source.copy.parent)
                     self._draft.publish(self._mtime_ns)
 
 

@@ -1,15 +1,12 @@
-/* Look-ups in the files of reader/mapped.py. These never change, so each is mapped once and stays mapped. */
+/* Look-ups in the files of reader/mapped.py. These never change, so each is in memory once, and stays there. */
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "tf_api.h"
+#include "../tf_api.h"
 
 #define OUTSIDE "a look-up lies outside its column of the index"
 
@@ -22,17 +19,32 @@ typedef struct Mapping {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Mapping *mappings;
 
-static Mapping *add_mapping(const char *path) {
-  struct stat status;
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return NULL;
-  void *data = fstat(file, &status) ? MAP_FAILED : mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
-  close(file);
-  Mapping *mapping = data == MAP_FAILED ? NULL : malloc(sizeof *mapping + strlen(path) + 1);
+static Mapping *add_mapping(const char *path, Bytes bytes) {
+  Mapping *mapping = malloc(sizeof *mapping + strlen(path) + 1);
   if (!mapping) return NULL;
-  *mapping = (Mapping){mappings, {data, status.st_size}};
+  *mapping = (Mapping){mappings, bytes};
   strcpy(mapping->path, path);
   return mappings = mapping;
+}
+
+/* The process that builds a graph lends the memory that it has. */
+__attribute__((visibility("default"))) void tfaudio_use_column(const char *path, const void *data, size_t size) {
+  pthread_mutex_lock(&lock);
+  add_mapping(path, (Bytes){data, size});
+  pthread_mutex_unlock(&lock);
+}
+
+/* Any other process reads the file. A mapping would kill it if the file were cut. */
+static Mapping *read_column(const char *path) {
+  struct stat status;
+  void *data = NULL;
+  FILE *file = fopen(path, "rb");
+  if (!file) return NULL;
+  const int whole = !fstat(fileno(file), &status) && !posix_memalign(&data, 64, status.st_size) &&
+                    fread(data, 1, status.st_size, file) == (size_t)status.st_size;
+  fclose(file);
+  if (!whole) free(data);
+  return whole ? add_mapping(path, (Bytes){data, status.st_size}) : NULL;
 }
 
 /* The file that the op's first input names. */
@@ -45,7 +57,7 @@ static const char *column(Call *call, Bytes *bytes) {
   pthread_mutex_lock(&lock);
   Mapping *mapping = mappings;
   while (mapping && strcmp(mapping->path, path)) mapping = mapping->next;
-  if (!mapping && !(mapping = add_mapping(path)))
+  if (!mapping && !(mapping = read_column(path)))
     snprintf(message, sizeof message,
              "%s: this part of the index cannot be read: %s. Where the graph runs on other machines, set "
              "TFAUDIO_DATA_CACHE in the trainer to a folder that they all see.", path, strerror(errno));

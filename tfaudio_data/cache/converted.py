@@ -3,14 +3,13 @@
 Copies that no pipeline is using make way for new ones, the one used longest ago first.
 """
 
-from contextlib import ExitStack
 import math
 import os
 import shutil
 import time
 import weakref
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 

@@ -1,15 +1,14 @@
 """Named vectors in one file: a line of JSON, then each array at a multiple of 64 bytes."""
 
-import re
-from ..cache.mapping import contents
 import json
-import mmap
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from ..cache.mapping import contents
 from .pages import chunks
 
 Arrays = dict[str, np.ndarray]

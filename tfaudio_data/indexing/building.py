@@ -1,13 +1,10 @@
 """Builds the index of a corpus on all cores, or takes it from the cache or from beside the corpus."""
 
-from contextlib import closing
-from ..cache.files.cache import COARSEST_TIME_NS
 import multiprocessing
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,14 +14,13 @@ from tqdm import tqdm
 
 from .. import storage
 from ..audio.probe import Probe
+from ..cache.converted import CONVERTED, Held
 from ..cache.mirror import is_mirrored, with_urls
 from ..cache.store import stamp
 from ..errors import CorpusError
-from ..cache.converted import ATTEMPTS, CONVERTED, Held
+from ..formats.parsing.copies import with_whole_copy
 from ..formats.parsing.source import ROWS_PER_SHARD, Entry, Source
-from ..index.columns import key_of
 from ..index.index import Index
-from ..index.streams import Stamps
 from ..index.views import repeated_ids
 from ..processes import worker_pool
 from . import portable, remote
@@ -95,15 +91,9 @@ def _listed(source: Source, parallel: bool) -> tuple[list[Entry], list[Probe | s
 
 
 def _archive(source: Source, parallel: bool) -> Index:
-    """It is scanned again if its copy was deleted or cut meanwhile, which would pass for damage."""
-    stamps, copy = {with_urls(file): remote.stamp(file) for file in source.files}, str(source.copy)
-    for _ in range(ATTEMPTS):
-        entries, probes = _listed(source, parallel)
-        own = stamp(copy)
-        is_whole = own and abs(own[1] - source.path.stat().st_mtime_ns) < COARSEST_TIME_NS
-        if is_whole or not any(copy in (entry.path, entry.features and entry.features.path) for entry in entries):
-            break
-    return shard_index(entries, probes, source.format, stamps | {copy: own})
+    stamps = {with_urls(file): remote.stamp(file) for file in source.files}
+    (entries, probes), own = with_whole_copy(source, lambda: (_listed(source, parallel), stamp(source.copy)))
+    return shard_index(entries, probes, source.format, stamps | {str(source.copy): own})
 
 
 def _shards(source: Source, parallel: bool) -> Iterable[Index]:

@@ -7,6 +7,7 @@ from typing import Any
 from .. import storage
 from ..cache.converted import ConvertedCopy
 from ..errors import CorpusError
+from ..formats.parsing.copies import with_whole_copy
 from ..formats.parsing.source import Options
 from ..index.index import Index
 from . import remote
@@ -19,7 +20,7 @@ def _convert(copy: str, origin: str, known: list[int], options: list[Any]) -> No
     with found_sources(origin) as (sources, _):
         source = sources[0]._replace(options=Options(*options), copy=Path(copy))
         with remote.fetched(source.files):
-            list(source.list_entries(source))
+            with_whole_copy(source, lambda: list(source.list_entries(source)))
 
 
 def copy_at(index: Index, path: str) -> ConvertedCopy | None:

@@ -4,8 +4,6 @@ A file is named by its content and never changes. ops/native/cached/mapped.c rea
 """
 
 import ctypes
-from ..cache.mapping import contents
-from ..cache.store import Entry, stamp
 import os
 import time
 from contextlib import suppress
@@ -13,9 +11,9 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import tensorflow as tf
 
-from ..cache.store import Store
+from ..cache.mapping import contents
+from ..cache.store import Entry, Store, stamp
 from ..index.pages import chunks, content_digest
 from ..ops.library import native
 
@@ -50,7 +48,9 @@ def mapped(values: np.ndarray, dtype: Any) -> bytes | None:
         return None
     if _lent.setdefault(entry, data) is data:
         address = np.frombuffer(data, np.uint8).ctypes.data
-        library.symbols.tfaudio_use_column(os.fsencode(entry.path), ctypes.c_void_p(address), ctypes.c_size_t(len(data)))
+        library.symbols.tfaudio_use_column(
+            os.fsencode(entry.path), ctypes.c_void_p(address), ctypes.c_size_t(len(data))
+        )
     return os.fsencode(entry.path)
 
 

@@ -1,20 +1,20 @@
 """The one way from rows of an index to padded samples. Each stream that a pipeline reads has a Reader."""
 
-from functools import partial
-from ..indexing.copies import copies_of
-from .restoring import Copies
 import os
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
 
 from ..cache.files.cache import FileCache
 from ..errors import REMEDY
+from ..indexing.copies import copies_of
 from ..ops.library import fail
 from ..ops.load import Features, Request
 from ..plan.lengths import SPEED_UNIT
 from .decoded_cache import DecodedCache
 from .decoders import load_with
+from .restoring import Copies
 from .staging import Ahead, Staging
 from .table import Column, Table
 

@@ -1,7 +1,5 @@
 """A corpus as a plain dataset of undecoded records."""
 
-from ..indexing.copies import copies_of
-from .restoring import Copies
 import os
 
 import numpy as np
@@ -12,11 +10,12 @@ from ..audio.codecs import Codec
 from ..audio.limits import AudioError
 from ..audio.record import encoded_file
 from ..index.index import Index
-from ..indexing.sources import restore_copies
+from ..indexing.copies import copies_of
 from ..ops.library import traced
 from ..ops.record import Record
 from ..ops.row_decoders import call_in_python
 from ..ops.stored import read_stored
+from .restoring import Copies
 from .table import Strings, Table
 
 

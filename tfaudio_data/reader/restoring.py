@@ -66,7 +66,9 @@ class Copies:
         paths, sizes = tf.gather(paths, rows), tf.gather(sizes, rows)
         if library := _answering():
             return tf.ensure_shape(library.ops.tfaudio_restore(paths, sizes), [])
-        return tf.ensure_shape(tf.numpy_function(lambda names: np.int64(sum(map(_state, names))), [paths], tf.int64), [])
+        return tf.ensure_shape(
+            tf.numpy_function(lambda names: np.int64(sum(map(_state, names))), [paths], tf.int64), []
+        )
 
     def load(self, load: Load, request: Request, features: Features | None) -> tuple[tf.Tensor, tf.Tensor]:
         """Until the rows that fail have done so in copies that were whole all the while."""

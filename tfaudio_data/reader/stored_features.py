@@ -4,7 +4,6 @@ Features that are not plain float32, such as lilcom, are converted into the cach
 That happens only here, so it costs nothing to those who want the audio.
 """
 
-from .restoring import Copies
 import dataclasses
 import json
 import os
@@ -18,14 +17,14 @@ import numpy as np
 from tqdm import tqdm
 
 from ..audio.limits import AudioError
+from ..cache.converted import CONVERTED, ConvertedCopy, make_room, unwritable
 from ..cache.store import stamp
 from ..corpus.utterances import rows_of
 from ..errors import CorpusError
-from ..cache.converted import CONVERTED, ConvertedCopy, make_room, unwritable
 from ..index.columns import FEATURES, pack_strings
 from ..index.index import Index
 from ..index.streams import path_columns
-from ..indexing.sources import restore_copies
+from .restoring import Copies
 
 Causes = dict[int, str]
 
@@ -58,11 +57,17 @@ def _converted(index: Index, rows: np.ndarray) -> tuple[ConvertedCopy, Causes]:
     stream = index.stream(FEATURES)
     paths = stream.paths(rows)
     numbers = [stream[name][rows].tolist() for name in ("offset", "size", "num_samples", "num_bins")]
-    identity = [paths, [stamp(index.place(path)) for path in dict.fromkeys(paths)], numbers, stream.strings("recipe", rows)]
+    identity = [
+        paths,
+        [stamp(index.place(path)) for path in dict.fromkeys(paths)],
+        numbers,
+        stream.strings("recipe", rows),
+    ]
     entry = CONVERTED.entry(identity, os.path.basename(paths[0]))
 
     def refuse(error: OSError) -> None:
-        raise unwritable(index.place(paths[0]), entry.path, error) from None
+        if not isinstance(error, FileNotFoundError):  # the cache was deleted just now, and reading asks again
+            raise unwritable(index.place(paths[0]), entry.path, error) from None
 
     size = 4 * sum(numbers[2])
     make = partial(entry.get, partial(_causes, size), dict, partial(_convert, index, rows), unwritable=refuse)
@@ -97,7 +102,11 @@ def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes, Copie
         columns.append(path_columns("", paths, stamps))
     arrays = {name: np.concatenate([shard[name] for shard in columns]) for name in columns[0]}
     arrays |= {"offset": offsets, "size": sizes} | pack_strings("pieces", pieces)
-    return dataclasses.replace(stream, arrays=stream.arrays | arrays, copies=copies), causes, Copies(copy for copy, _ in converted.values())
+    return (
+        dataclasses.replace(stream, arrays=stream.arrays | arrays, copies=copies),
+        causes,
+        Copies(copy for copy, _ in converted.values()),
+    )
 
 
 class StoredFeatures:

@@ -1,13 +1,14 @@
 """What has no byte ranges is converted into a file in the cache, one for each shard."""
 
-from ...cache.converted import make_room, unwritable
-from ...cache.folders import make_folder
 import gzip
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from ...cache.store import Store, new_draft
+from ...cache.converted import ATTEMPTS, make_room, unwritable
+from ...cache.folders import make_folder
+from ...cache.store import new_draft, stamp
 from ...errors import CorpusError
 from ...storage import Draft
 from .limits import check_inflated_size
@@ -15,6 +16,8 @@ from .lines import UNREADABLE
 from .source import Source
 
 _BLOCK_BYTES = 1 << 20
+T = TypeVar("T")
+_made: dict[Path, int] = {}  # the size that each copy should have; -1 if its folder went while it was written
 
 
 class Copy:
@@ -31,6 +34,8 @@ class Copy:
         try:
             yield
         except OSError as error:
+            if isinstance(error, FileNotFoundError):
+                _made[self._source.copy] = -1
             raise unwritable(self._source.path, self.path, error) from None
 
     def add(self, data: bytes | memoryview) -> int:
@@ -52,6 +57,25 @@ class Copy:
                     make_room(self.size)
                     make_folder(self._source.copy.parent)
                     self._draft.publish(self._mtime_ns)
+                    _made[self._source.copy] = self.size
+
+
+def with_whole_copy(source: Source, scan: Callable[[], T]) -> T:
+    """Calls `scan` again if the copy that it made was deleted or cut meanwhile, which would pass for damage."""
+
+    def is_lost() -> bool:
+        return (size := _made.pop(source.copy, None)) is not None and (stamp(source.copy) or [None])[0] != size
+
+    for _ in range(ATTEMPTS):
+        try:
+            result = scan()
+        except (CorpusError, OSError):
+            if not is_lost():
+                raise
+        else:
+            if not is_lost():
+                return result
+    raise CorpusError(f"{source.copy}: another program keeps deleting this converted copy. Set TFAUDIO_DATA_CACHE.")
 
 
 def inflated(source: Source, opener: type = gzip.GzipFile, errors: tuple[type[Exception], ...] = UNREADABLE) -> Path:

@@ -97,7 +97,8 @@ def _print_summary(summary: dict[str, Any]) -> None:
 def run(args: argparse.Namespace) -> None:
     corpus = open_corpus(args.paths, **source_options(args))
     if args.json:
-        print(json.dumps(_summary(corpus) | ({"list": list(_utterances(corpus))} if args.list else {})))
+        text = json.dumps(_summary(corpus) | ({"list": list(_utterances(corpus))} if args.list else {}))
+        print(json.dumps(json.loads(text, parse_constant=lambda _: None)))  # JSON has no NaN and no infinity
     elif args.list:
         for utterance in _utterances(corpus):
             print("\t".join(map(one_line, utterance.values())))

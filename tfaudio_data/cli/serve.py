@@ -15,9 +15,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     worker.add_argument("dispatcher", metavar="HOST:PORT")
     worker.add_argument("--port", type=int, default=0, help="default: any free one")
     worker.add_argument("--host", default=socket.gethostname(), help="the name by which trainers reach this machine")
+    for role in (dispatcher, worker):
+        role.add_argument("--trusted-network", action="store_true", help="say that all who can connect are trusted")
 
 
 def run(args: argparse.Namespace) -> None:
+    if not args.trusted_network:
+        raise ValueError(
+            "TensorFlow's servers listen on all network interfaces, without authentication, and run any graph that they "
+            "are sent. Whoever can connect can read and write files as this user. If only trusted machines and users "
+            "can reach this one, say so with --trusted-network."
+        )
     import tensorflow as tf
 
     from ..ops.library import native

@@ -12,6 +12,8 @@ from ..plan.lengths import resampled_length
 
 CODECS = ("wav", "flac", "ogg", "opus", "copy")
 OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
+MAX_ERROR = 10**-6.01  # 60 dB under the signal
+LOSSY_PEAKS = (2.0**-16, 2.0)
 _BLOCK = 1 << 16  # libvorbis takes stack in proportion to one write
 
 
@@ -29,23 +31,33 @@ def opus_rate(rate: int) -> int:
     return next((known for known in OPUS_RATES if known >= rate), OPUS_RATES[-1])
 
 
-def _integers(samples: np.ndarray, max_bits: int) -> tuple[np.ndarray, str]:
-    """16 bits, unless the samples are exactly those of a 24-bit file."""
-    scaled = samples * np.float32(2**15)
-    rounded = np.rint(scaled)
-    if max_bits >= 24 and not np.array_equal(rounded, scaled):
-        scaled = scaled * np.float32(2**8)
-        if np.array_equal(np.rint(scaled), scaled):
-            return scaled.clip(-(2**23), 2**23 - 1).astype(np.int32) << 8, "PCM_24"
-    return rounded.clip(-(2**15), 2**15 - 1, out=rounded).astype(np.int16), "PCM_16"
+def _as_integers(samples: np.ndarray, bits: int) -> tuple[np.ndarray, float]:
+    """And the energy of the error, as a share of the samples' own."""
+    scaled = samples * np.float32(2 ** (bits - 1))
+    rounded = np.rint(scaled).clip(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
+    if np.array_equal(rounded, scaled):
+        return rounded, 0
+    return rounded, float(np.square(rounded - scaled, dtype=float).sum() / np.square(scaled, dtype=float).sum())
 
 
-def encode(samples: np.ndarray, rate: int, codec: str, max_bits: int = 24) -> bytes:
-    """`samples` is float32 [samples, channels]. WAV and FLAC clip it to [-1, 1)."""
+def _faithful(samples: np.ndarray, allow_24_bits: bool) -> tuple[np.ndarray, str]:
+    """The narrowest integers that are exact; else those that are close enough; else the floats."""
+    short, short_error = _as_integers(samples, 16)
+    long, long_error = _as_integers(samples, 24) if short_error and allow_24_bits else (short, 1)
+    if short_error <= MAX_ERROR and long_error:
+        return short.astype(np.int16), "PCM_16"
+    return (long.astype(np.int32) << 8, "PCM_24") if long_error <= MAX_ERROR else (samples, "FLOAT")
+
+
+def encode(samples: np.ndarray, rate: int, codec: str, allow_24_bits: bool = True) -> tuple[bytes, str]:
+    """From float32 [samples, channels], the file and its codec. That is "wav" for what FLAC's integers would spoil."""
     if codec in ("wav", "flac"):
-        container, (samples, subtype) = codec, _integers(samples, max_bits)
+        samples, subtype = _faithful(samples, allow_24_bits)
+        container = codec = "wav" if subtype == "FLOAT" else codec
     else:
         container, subtype = "ogg", {"ogg": "VORBIS", "opus": "OPUS"}[codec]
+        if (peak := max(samples.max(), -samples.min())) and not LOSSY_PEAKS[0] <= peak <= LOSSY_PEAKS[1]:
+            raise AudioError(f"has a peak of {peak:.3g}, which the codec {codec} would lose (wav and flac keep it)")
     data, channels = io.BytesIO(), samples.shape[1]
     refusal = f"has {channels} channel(s) at {rate} Hz, which the codec {codec} cannot hold (wav can)"
     if codec == "ogg" and (rate > 200_000 or channels > 255):  # libsndfile would crash
@@ -56,7 +68,7 @@ def encode(samples: np.ndarray, rate: int, codec: str, max_bits: int = 24) -> by
                 file.write(samples[start : start + _BLOCK])
     except soundfile.SoundFileError:
         raise AudioError(refusal) from None
-    return data.getvalue()
+    return data.getvalue(), codec
 
 
 def suffix_of(data: bytes) -> str | None:

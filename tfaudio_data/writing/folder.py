@@ -1,7 +1,7 @@
 """The output folder: which shards it has, whose they are, and how a new one appears whole or not at all.
 
 Nothing but shards is kept there, as Lhotse takes every file of a Shar folder for a field. Each shard has a
-stamp in it instead, with a digest of the job and one of its own utterances, by which later runs know it.
+stamp in it instead.
 """
 
 import os
@@ -13,19 +13,13 @@ from typing import IO
 
 from ..errors import CorpusError, listing, warn
 from ..formats.parsing.source import INDEX_SUFFIX
+from ..indexing.pack_stamps import Stamp, read_stamp
 from ..storage import Draft
 
-_STAMP = re.compile(rb"tfaudio-data pack ([0-9a-f]{32}) ([0-9a-f]{32})")
-_STAMP_WITHIN = 1 << 16  # bytes of either end
 _SHARD = re.compile(r"shard-(\d+)\.(?:tar|ogg\.zip|hdf|tfrecord|parquet)")
 _SHAR = re.compile(r"([^.]+)((?:\.\d{6,})?)\.(?:tar|jsonl(?:\.gz)?)(?:\.idx)?")
 _PARTIAL = re.compile(r"\.(.+)\.[0-9a-f]{32}\.partial")
 _REMEDY = "Choose another folder, or replace its shards with overwrite=True (--overwrite)."
-_BLANK = ("", "")
-
-
-def stamp_text(job: str, content: str) -> str:
-    return f"tfaudio-data pack {job} {content}"
 
 
 def _number(name: str, names: Collection[str]) -> int | None:
@@ -38,19 +32,6 @@ def _number(name: str, names: Collection[str]) -> int | None:
         if own or (number and f"cuts{number}.jsonl.gz" in names):
             return int(number[1:] or 0)
     return None
-
-
-def _read_stamp(path: Path) -> tuple[str, str] | None:
-    """A tar or a TFRecord file whose utterances were all skipped has no room for one, and is blank."""
-    if not path.is_file():
-        return None
-    with open(path, "rb") as file:
-        data = file.read(_STAMP_WITHIN)
-        file.seek(max(len(data), path.stat().st_size - _STAMP_WITHIN))
-        data += file.read()
-    if match := _STAMP.search(data):
-        return match[1].decode(), match[2].decode()
-    return _BLANK if data == {".tar": bytes(10240), ".tfrecord": b""}.get(path.suffix) else None
 
 
 class Folder:
@@ -75,7 +56,7 @@ class Folder:
         if path.exists() and not path.is_dir():
             raise CorpusError(f"{path}: it is a file, but shards go into a folder. Choose another name.")
         self.path, self._names = path, names
-        self.found: dict[int, str] = {}  # the digests of the job's shards; "" for a blank one
+        self.found: dict[int, Stamp] = {}
         self._outdated: list[Path] = []
         others, present = [], set(os.listdir(path) if path.exists() else ())
         for file in (path / name for name in sorted(present)):
@@ -89,10 +70,10 @@ class Folder:
                 # Each part clears its own shards, so that none removes what another has just written.
                 self._outdated += [file] if is_ours(number) else []
                 continue
-            stamp = _read_stamp(self.files(number)[0]) if file in self.files(number) else None
-            if not stamp or stamp[0] not in (job, ""):
+            stamp = read_stamp(str(self.files(number)[0])) if file in self.files(number) else None
+            if not stamp or stamp.job not in (job, ""):
                 raise CorpusError(f"{file}: it exists, and is from another source or other settings. {_REMEDY}")
-            self.found[number] = stamp[1]
+            self.found[number] = stamp
         if others and not (self.found or overwrite):
             raise CorpusError(
                 f"{path}: the folder is not empty: it holds {others[0].name}. "
@@ -106,13 +87,14 @@ class Folder:
     def files(self, number: int) -> list[Path]:
         return [self.path / name.format(number) for name in self._names]
 
-    def has(self, number: int, content: str) -> bool:
-        """Whether the shard is there and whole. Raises if it holds other utterances."""
-        if not self.found.get(number):
+    def has(self, number: int, stamp: Stamp) -> bool:
+        """Whether the shard is there, whole, and known to be up to date. Raises if it holds other utterances."""
+        if not (found := self.found.get(number)) or not found.content:
             return False
-        if self.found[number] != content:
-            raise CorpusError(f"{self.files(number)[0]}: it exists, and holds other utterances. {_REMEDY}")
-        return all(file.exists() for file in self.files(number))
+        if found.content != stamp.content or found.audio not in (stamp.audio, ""):
+            what = "other utterances" if found.content != stamp.content else "other audio than the source has now"
+            raise CorpusError(f"{self.files(number)[0]}: it exists, and holds {what}. {_REMEDY}")
+        return found == stamp and all(file.exists() for file in self.files(number))
 
     def check_end(self, num_shards: int) -> None:
         if extra := [number for number in self.found if number >= num_shards]:
@@ -131,7 +113,7 @@ class Folder:
             for draft in drafts:  # all are on the disk before the first appears
                 draft.file.flush()
                 os.fsync(draft.file.fileno())
-            if number in self.found:  # blank, or killed between its files
+            if number in self.found:  # blank, of format 1, at another end, or killed between its files
                 self._outdated += self.files(number)
             self.remove_outdated()
             for draft in drafts:

@@ -4,10 +4,13 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xxhash
 
 from ..audio.containers import NEEDS_PACKING, NOT_AUDIO
 from ..audio.decoding import decode
@@ -41,6 +44,12 @@ def cut(entry: Entry, samples: np.ndarray, rate: int) -> np.ndarray:
     start, count, _ = extent(entry, Probe(len(samples), rate, samples.shape[1]))
     samples = samples[max(start, 0) :][:count]
     return samples if entry.channel < 0 else samples[:, entry.channel, None]
+
+
+def _checksum(path: str, offset: int, size: int, pieces: bytes) -> int | None:
+    with suppress(AudioError):  # which loading it tells
+        return xxhash.xxh3_64_intdigest(read_stored(path, offset, size, pieces=pieces))
+    return None
 
 
 def decode_entry(entry: Entry) -> tuple[np.ndarray, int]:
@@ -105,6 +114,7 @@ class CorpusItems:
         self._spans_left = Counter(self._key(entry) for _, entry in self._deferred)
         self._recordings: dict[tuple[str, str, int], _Recording] = {}
         self._lock = threading.Lock()
+        self._checksum = lru_cache(1 << 16)(_checksum)  # spans share their recording
 
     @staticmethod
     def _key(entry: Entry) -> tuple[str, str, int]:
@@ -131,6 +141,7 @@ class CorpusItems:
             partial(self._load_deferred, entry),
             content,
             speed=entry.speed,
+            checksum=lambda: entry.command or self._checksum(entry.path, entry.offset, entry.size, entry.pieces),
         )
 
     def take(self, order: Sequence[int] | np.ndarray) -> Iterator[Item]:
@@ -139,7 +150,7 @@ class CorpusItems:
             rows = np.asarray(order[start : start + CHUNK])
             indexed = utterances(self._corpus._index, rows[rows >= 0])
             for row in rows.tolist():
-                yield _item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
+                yield self._item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
 
     def first_in_use(self, files: list[Path]) -> Path | None:
         """The first of `files` that utterances are read from."""
@@ -149,17 +160,25 @@ class CorpusItems:
         used = set(map(os.path.realpath, places))
         return next((file for file in files if os.path.realpath(file) in used), None)
 
+    def _item(self, utterance: Utterance) -> Item:
+        return Item(
+            utterance.id,
+            utterance.text,
+            utterance.fields,
+            utterance.place,
+            lambda: (utterance.samples(), utterance.sample_rate),
+            [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],
+            utterance.encoded,
+            utterance.features,
+            utterance.frame_shift,
+            utterance.sample_rate / (utterance._record["stored_rate"] or utterance.sample_rate),
+            partial(self._checksums, utterance),
+        )
 
-def _item(utterance: Utterance) -> Item:
-    return Item(
-        utterance.id,
-        utterance.text,
-        utterance.fields,
-        utterance.place,
-        lambda: (utterance.samples(), utterance.sample_rate),
-        [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],
-        utterance.encoded,
-        utterance.features,
-        utterance.frame_shift,
-        utterance.sample_rate / (utterance._record["stored_rate"] or utterance.sample_rate),
-    )
+    def _checksums(self, utterance: Utterance) -> list[Any]:
+        """With the starts, as a span may move in a recording that stays."""
+        records = [record for record in utterance._streams.values() if record["num_samples"]]
+        return [
+            [self._checksum(*(each[key] for key in ("path", "offset", "size", "pieces"))), each["start"]]
+            for each in records
+        ]

@@ -1,7 +1,8 @@
 """RETURNN's HDF, with contiguous datasets.
 
-With the codec "wav", `inputs` is int16 [samples, channels] and the attribute `sample_rate` is its rate. With
-any other, or where a shard mixes rates or channel counts, it is the bytes of one encoded file per utterance.
+With the codec "wav", `inputs` is [samples, channels]: int16, or float32 where that would spoil an utterance. The
+attribute `sample_rate` is its rate. With any other codec,
+or where a shard mixes rates or channel counts, it is the bytes of one encoded file per utterance.
 The targets `orth` and `speaker_name` are UTF-8 bytes for RETURNN; we read both from `tfaudio_extras`.
 """
 
@@ -26,6 +27,12 @@ def _fill(group: Any, name: str, parts: Iterable[np.ndarray], shape: tuple[int, 
         start += len(part)
 
 
+def _samples(part: Spooled, dtype: str) -> np.ndarray:
+    wav = parse_wav(part.read().data)
+    samples = np.frombuffer(wav.payload, "<i2" if wav.width == 2 else "<f4").reshape(-1, wav.channels)
+    return samples if samples.dtype == dtype else samples / np.float32(2**15)
+
+
 def _write_inputs(file: Any, utterances: list[Packed], audio: list[Spooled], codec: str) -> list[int]:
     layouts = {(utterance.sample_rate, utterance.channels) for utterance in utterances}
     if codec != "wav" or len(layouts) != 1:
@@ -35,8 +42,8 @@ def _write_inputs(file: Any, utterances: list[Packed], audio: list[Spooled], cod
         return lengths
     ((rate, channels),) = layouts
     lengths = [utterance.num_samples for utterance in utterances]
-    samples = (np.frombuffer(parse_wav(part.read().data).payload, "<i2").reshape(-1, channels) for part in audio)
-    _fill(file, "inputs", samples, (sum(lengths), channels), "<i2")
+    dtype = "<i2" if all(parse_wav(part.read().data).width == 2 for part in audio) else "<f4"
+    _fill(file, "inputs", (_samples(part, dtype) for part in audio), (sum(lengths), channels), dtype)
     file.attrs.update(inputPattSize=channels, sample_rate=rate)
     return lengths
 

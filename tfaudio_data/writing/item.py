@@ -21,6 +21,7 @@ class Item(NamedTuple):
     features: Callable[[], np.ndarray | None] = lambda: None
     frame_shift: float | None = None
     speed: float = 1.0  # by which the rate of `load` is above the recording's
+    checksum: Callable[[], Any] = lambda: None  # of the stored bytes that it is made from, if `content` has none
 
 
 def digest(items: Iterable[Item], context: Any) -> str:

@@ -15,7 +15,7 @@ from .item import Item
 from .packed import Features, Packed
 
 _CHANGES = {
-    "clipped": "had samples beyond [-1, 1], which were clipped. Scale them down first",
+    "floats": "were too loud or too quiet for FLAC's integers, and were stored as WAV of floats",
     "recoded": "had no file of their own to copy, and were stored as FLAC",
     "opus": "had a rate that Opus lacks, and were resampled to the next that it has",
 }
@@ -44,8 +44,8 @@ def _extractor(front_end: Any) -> Callable[[np.ndarray, int], Features]:
 class Packer:
     """Called from many threads. `features` is None, "stored" or a front end."""
 
-    def __init__(self, codec: str, max_bits: int, sample_rate: int | None, features: Any) -> None:
-        self.codec, self._max_bits, self._rate, self._features = codec, max_bits, sample_rate, features
+    def __init__(self, codec: str, allow_24_bits: bool, sample_rate: int | None, features: Any) -> None:
+        self.codec, self._allow_24_bits, self._rate, self._features = codec, allow_24_bits, sample_rate, features
         self.has_features = features is not None
         self._extract = None if features in (None, "stored") else _extractor(features)
         self._changes: Counter[str] = Counter()
@@ -82,10 +82,9 @@ class Packer:
                 self._note("opus", item)
             if rate != rate_in:
                 samples = codecs.resampled(samples, rate_in, rate)
-            if max(samples.max(), -samples.min()) > 1:
-                samples = samples.clip(-1, 1)
-                self._note("clipped", item)
-            data, suffix = codecs.encode(samples, rate, codec, self._max_bits), codec
+            data, suffix = codecs.encode(samples, rate, codec, self._allow_24_bits)
+            if suffix != codec:
+                self._note("floats", item)
         features = self._features_of(item, data, len(samples) / rate) if self.has_features else None
         return Packed(item.id, item.text, item.fields, data, suffix, len(samples), rate, samples.shape[1], features)
 

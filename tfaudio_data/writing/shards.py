@@ -60,12 +60,12 @@ def _write_corpus(writer: Writer, source: CorpusItems, size: int, seed: int | No
         source.spool = Spool(writer.out)
     ours = [number for number in range(len(runs)) if writer.is_ours(number)]
     writer.expect(sum(len(runs[number]) for number in ours))
-    writer.write((number, list(source.take(runs[number]))) for number in ours)
+    writer.write((number, list(source.take(runs[number])), number == len(runs) - 1) for number in ours)
     writer.finish(len(runs))
 
 
 def _write_arrays(writer: Writer, source: Iterable[Any], size: int, seed: int | None, **options: Any) -> None:
-    """Their number is not known ahead, so each shard is finished before the source is asked for more."""
+    """Their number is not known ahead, so each shard is finished once the source has given one more, or has ended."""
     writer.open("arrays")
     writer.expect(None)
     if seed is None:
@@ -75,12 +75,16 @@ def _write_arrays(writer: Writer, source: Iterable[Any], size: int, seed: int | 
     else:
         spooled = list(items_of_arrays(source, spools=repeat(Spool(writer.out)), **options))
         items = (spooled[place] for place in _shuffled(len(spooled), seed))
-    num_shards = 0
-    while run := list(islice(items, size)):
-        if writer.is_ours(num_shards):
-            writer.write([(num_shards, run)])
-        else:
-            writer.check(num_shards, run)
+    num_shards, following = 0, list(islice(items, 1))
+    while following:
+        run, is_last = [*following, *islice(items, size - 1)], False
+        try:
+            is_last = not (following := list(islice(items, 1)))
+        finally:  # a source that fails there does not cost the shard before
+            if writer.is_ours(num_shards):
+                writer.write([(num_shards, run, is_last)])
+            else:
+                writer.check(num_shards, run, is_last)
         num_shards += 1
     if not num_shards:
         raise CorpusError("The source is empty: it yields no utterances.")
@@ -175,7 +179,7 @@ def write_shards(
     writer = Writer(
         Path(out).expanduser(),
         format,
-        Packer(codec, 16 if (format, codec) == ("hdf", "wav") else 24, sample_rate, features),
+        Packer(codec, (format, codec) != ("hdf", "wav"), sample_rate, features),
         settings=[format, codec, shard_size, sample_rate, order_seed, config],
         part=share,
         overwrite=overwrite,

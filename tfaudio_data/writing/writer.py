@@ -9,8 +9,10 @@ from typing import Any
 
 from ..audio.limits import AudioError
 from ..errors import CorpusError, Problem, listing, warn
+from ..indexing.numbering import PartOfSet
+from ..indexing.pack_stamps import Stamp
 from . import FORMATS, shar
-from .folder import Folder, stamp_text
+from .folder import Folder
 from .item import Item, digest
 from .packed import Packed, Shard
 from .packer import Packer
@@ -19,7 +21,10 @@ from .workers import in_order, progress_bar
 REMEDY = 'Repair the source, or pass on_error="skip".'
 
 
-class Written(list[Path]):
+Run = tuple[int, list[Item], bool]  # a shard's number, its utterances, and whether it is the last
+
+
+class Written(PartOfSet):
     """The paths of a part's shards, and what one call did.
 
     Attributes:
@@ -32,14 +37,6 @@ class Written(list[Path]):
         super().__init__()
         self.kept, self.num_utterances, self.seconds = 0, 0, 0.0
         self.skipped: list[Problem] = []
-
-
-def _content(items: list[Item]) -> str:
-    """With the first utterance's bytes, which tell a corpus from an edited copy with the same lengths."""
-    checksum = None
-    with suppress(AudioError):
-        checksum = zlib.crc32(items[0].encoded() or b"")
-    return digest(items, checksum)
 
 
 class Writer:
@@ -88,19 +85,26 @@ class Writer:
         """Starts the progress bar."""
         self._progress = progress_bar("Packing", num_utterances, self._show)
 
-    def check(self, number: int, items: list[Item]) -> None:
-        """Raises if another part has written this shard from other utterances."""
-        self._folder.has(number, _content(items))
+    def _stamp(self, items: list[Item], is_last: bool) -> Stamp:
+        first = None
+        with suppress(AudioError):
+            first = zlib.crc32(items[0].encoded() or b"")
+        audio = digest([], [item.checksum() for item in items])
+        return Stamp(self._job, digest(items, first), audio, "last" if is_last else "more")
 
-    def write(self, shards: Iterable[tuple[int, list[Item]]]) -> None:
+    def check(self, number: int, items: list[Item], is_last: bool) -> None:
+        """Raises if another part has written this shard from other utterances."""
+        self._folder.has(number, self._stamp(items, is_last))
+
+    def write(self, shards: Iterable[Run]) -> None:
         """The threads work on the next shard while one is finished."""
         ahead, behind = tee(self._missing(shards))
         wanted = (item for _, items, _ in ahead for item in items)
         with closing(in_order(self._packer, wanted, self._threads)) as results:
-            for number, items, content in behind:
+            for number, items, stamp in behind:
                 with self._folder.new_shard(number) as files:
-                    name, stamp = self._folder.files(number)[0].name, stamp_text(self._job, content)
-                    shard = Shard(files, name, self.out, stamp, self._packer.codec, self._packer.has_features)
+                    name = self._folder.files(number)[0].name
+                    shard = Shard(files, name, self.out, str(stamp), self._packer.codec, self._packer.has_features)
                     self._format.write(shard, self._good(islice(results, len(items))))
 
     def finish(self, num_shards: int) -> None:
@@ -116,14 +120,14 @@ class Writer:
         if skipped := self.written.skipped:
             warn(f"{len(skipped)} utterance(s) cannot be read, and were left out:{listing(skipped)}")
 
-    def _missing(self, shards: Iterable[tuple[int, list[Item]]]) -> Iterator[tuple[int, list[Item], str]]:
-        for number, items in shards:
+    def _missing(self, shards: Iterable[Run]) -> Iterator[tuple[int, list[Item], Stamp]]:
+        for number, items, is_last in shards:
             self.written.append(self._folder.files(number)[0])
-            if self._folder.has(number, content := _content(items)):
+            if self._folder.has(number, stamp := self._stamp(items, is_last)):
                 self.written.kept += 1
                 self._progress.update(len(items))
             else:
-                yield number, items, content
+                yield number, items, stamp
 
     def _good(self, results: Iterable[Packed | Problem]) -> Iterator[Packed]:
         for result in results:

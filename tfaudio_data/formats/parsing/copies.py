@@ -64,7 +64,7 @@ def with_whole_copy(source: Source, scan: Callable[[], T]) -> T:
     """Calls `scan` again if the copy that it made was deleted or cut meanwhile, which would pass for damage."""
 
     def is_lost() -> bool:
-        return (size := _made.pop(source.copy, None)) is not None and (stamp(source.copy) or [None])[0] != size
+        return (size := _made.pop(source.copy, None)) is not None and (stamp(source.copy) or [])[:1] != [size]
 
     for _ in range(ATTEMPTS):
         try:

@@ -29,6 +29,8 @@ def identify(data: memoryview) -> tuple[str, memoryview]:
         raise AudioError("is empty (0 bytes)")
     while size := id3_size(data):
         data = data[size:]
+    if data[:23] == b"version https://git-lfs":
+        raise AudioError("is a Git LFS pointer, not the audio itself; run `git lfs pull`")
     head = bytes(data[:12])
     if head[4:8] == b"ftyp" or head[:4] == b"\x1a\x45\xdf\xa3":
         raise AudioError(NEEDS_PACKING)

@@ -1,13 +1,31 @@
 """The limits on one utterance. native/audio.h has the same."""
 
+import numpy as np
+
 MAX_VALUES = 1 << 29  # samples over all channels: 9 h of mono at 16 kHz
 MAX_STORED_BYTES = 1 << 31
 MAX_CHANNELS = 256
 MAX_RATE = 1048575
+MAX_SAMPLE = 2.0**32  # floats at the scale of int32 pass; far above that, spectra overflow float32
+NO_MEMORY = "does not fit into memory"
 
 
 class AudioError(Exception):
     """The message continues a sentence whose subject is the audio: "is cut short: ..."."""
+
+
+class Passing(AudioError):
+    """A failure that says nothing about the audio, such as a lack of memory. It must not be remembered."""
+
+
+def failure(message: str) -> AudioError:
+    """The exception for a message of the native decoders."""
+    return (Passing if message.startswith(NO_MEMORY) else AudioError)(message)
+
+
+def check_samples(samples: np.ndarray) -> None:
+    if samples.size and not (samples.min() >= -MAX_SAMPLE and samples.max() <= MAX_SAMPLE):
+        raise AudioError("holds samples that are NaN or infinite, or over 2^32 times full scale")
 
 
 def check_format(rate: int, channels: int) -> None:

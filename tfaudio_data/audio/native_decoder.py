@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from .libraries import built_path, connect
-from .limits import AudioError
+from .limits import AudioError, failure
 
 
 class _Audio(ctypes.Structure):
@@ -38,7 +38,7 @@ def decode(data: memoryview, start: int = 0, count: int = -1, is_unchained: bool
     address = ctypes.c_void_p(np.frombuffer(data, np.uint8).ctypes.data)
     try:
         if codecs.audio_decode(ctypes.byref(audio), address, *map(ctypes.c_int64, (len(data), start, count))):
-            raise AudioError(audio.error.decode())
+            raise failure(audio.error.decode())
         # np.ctypeslib.as_array would make a type for each shape, which ctypes keeps for ever.
         samples = np.empty((audio.frames, audio.channels), np.float32)
         ctypes.memmove(samples.ctypes.data, audio.samples, samples.nbytes)

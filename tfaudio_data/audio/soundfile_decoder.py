@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from . import containers
-from .limits import AudioError, check_format, check_length
+from .limits import AudioError, check_format, check_length, check_samples
 
 UNKNOWN_LENGTH = 2**63 - 1
 BLOCK_VALUES = 1 << 18
@@ -75,8 +75,7 @@ def _blocks(stream: Stream, file: soundfile.SoundFile) -> Iterator[np.ndarray]:
             if total == UNKNOWN_LENGTH or (stream.is_mp3 and not stream.num_samples and total - done <= 1152):
                 return
             raise AudioError(f"is cut short or damaged: it decodes to {done} samples, but its header says {total}")
-        if not np.isfinite(block).all():
-            raise AudioError("holds samples that are NaN or infinite")
+        check_samples(block)
         done += len(block)
         yield block
 

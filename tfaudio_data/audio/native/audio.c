@@ -63,8 +63,8 @@ void audio_commit(Audio *audio, int64_t count) {
 
 int audio_check_finite(Audio *audio, const float *values, size_t count) {
   int bad = 0;
-  for (size_t i = 0; i < count; i++) bad |= !(values[i] - values[i] == 0);
-  return bad ? audio_fail(audio, "holds samples that are NaN or infinite") : 0;
+  for (size_t i = 0; i < count; i++) bad |= !(__builtin_fabsf(values[i]) <= MAX_SAMPLE);
+  return bad ? audio_fail(audio, "holds samples that are NaN or infinite, or over 2^32 times full scale") : 0;
 }
 
 size_t id3_size(Bytes bytes) {
@@ -99,6 +99,8 @@ static int decode_any(Audio *audio, Bytes bytes) {
     return wav_decode(audio, bytes);
   if (starts_with(bytes, 4, "ftyp") || starts_with(bytes, 0, "\x1a\x45\xdf\xa3"))
     return audio_fail(audio, "is M4A or WebM, which has to be converted first, with `tfaudio-data pack`");
+  if (starts_with(bytes, 0, "version https://git-lfs"))
+    return audio_fail(audio, "is a Git LFS pointer, not the audio itself; run `git lfs pull`");
   if (mp3_starts(bytes)) return mp3_decode(audio, bytes);
   uint64_t claimed = claimed_size(bytes);
   if (claimed > bytes.size)

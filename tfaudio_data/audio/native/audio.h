@@ -15,6 +15,7 @@
 #endif
 #define MAX_CHANNELS 256
 #define MAX_RATE 1048575
+#define MAX_SAMPLE 0x1p32f
 
 typedef struct {
   const uint8_t *data;

@@ -1,7 +1,8 @@
-/* The run-time choice between the AVX2 and the portable kernels. */
+/* The run-time choice between the AVX-512, the AVX2 and the portable kernels. */
 #include "simd.h"
 
-int simd_wide;
+int simd_wide, simd_widest;
+static int wants_avx512 = 1;
 
 /* Returns whether the wide kernels are now in use. The tests turn them off to run the portable ones. */
 EXPORT int tfaudio_use_simd(int wanted) {
@@ -10,8 +11,17 @@ EXPORT int tfaudio_use_simd(int wanted) {
   /* Every CPU with these also has BMI1 and LZCNT. */
   simd_wide = wanted && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
               __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("pclmul");
+  simd_widest = simd_wide && wants_avx512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 #endif
   return simd_wide;
+}
+
+/* The same for AVX-512 alone. */
+EXPORT int tfaudio_use_avx512(int wanted) {
+  wants_avx512 = wanted;
+  tfaudio_use_simd(simd_wide);
+  return simd_widest;
 }
 
 __attribute__((constructor)) static void choose(void) { tfaudio_use_simd(1); }

@@ -1,7 +1,8 @@
 /* Eight-lane vectors in the compiler's own notation.
  *
  * A hot function is written once as an INLINE body and compiled twice: in a WIDE wrapper (AVX2), and
- * in a plain one that runs anywhere. `simd_wide` chooses between them at run time. */
+ * in a plain one that runs anywhere. `simd_wide` chooses between them at run time. Where sixteen lanes pay,
+ * there is a WIDEST wrapper (AVX-512) too, for when `simd_widest` is set. */
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -11,21 +12,27 @@
 #define UNROLL _Pragma("GCC unroll 32")
 #if defined(__x86_64__)
 #define WIDE __attribute__((target("avx2,fma,bmi,bmi2,lzcnt,pclmul")))
+#define WIDEST __attribute__((target("avx2,fma,bmi,bmi2,lzcnt,pclmul,avx512f,avx512dq,avx512bw,avx512vl")))
 #else
 #define WIDE
+#define WIDEST
 #endif
 
-extern int simd_wide;
+extern int simd_wide, simd_widest; /* the second implies the first */
 
 /* Aligned as their elements are, so they can be loaded from any place in an array. */
 typedef float f32x8 __attribute__((vector_size(32), aligned(4), may_alias));
 typedef int32_t i32x8 __attribute__((vector_size(32), aligned(4), may_alias));
 typedef uint32_t u32x8 __attribute__((vector_size(32), aligned(4), may_alias));
+typedef float f32x16 __attribute__((vector_size(64), aligned(4), may_alias));
+typedef int32_t i32x16 __attribute__((vector_size(64), aligned(4), may_alias));
 
 #if defined(__clang__)
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define SHUFFLE16 SHUFFLE
 #else
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (i32x8){__VA_ARGS__})
+#define SHUFFLE16(a, b, ...) __builtin_shuffle(a, b, (i32x16){__VA_ARGS__})
 #endif
 
 /* Only moves bits, so it serves integers as well. */

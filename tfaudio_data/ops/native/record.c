@@ -9,9 +9,14 @@
 #include <unistd.h>
 
 #include "crc.h"
+#include "guard.h"
 #include "zip_member.h"
 
 enum { MAP_FROM_BYTES = 1 << 20 };
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 /* An open file, and the record's pieces in it, if it has any. */
 typedef struct {
@@ -59,27 +64,41 @@ static int decode_raw(Workspace *workspace, Place place, const Record *record) {
   return audio_decode_raw(&workspace->audio, bytes, (RawFormat){is_float, width, record->sample_rate, record->channels}, 0, -1);
 }
 
+static int decode_bytes(Audio *audio, Bytes bytes, const Record *record) {
+  const int is_span = record->start >= 0;
+  stage_end(READING);
+  audio->is_unchained = record->codec == CODEC_VORBIS || record->codec == CODEC_OPUS;
+  return audio_decode(audio, bytes.data, bytes.size, is_span ? record->start : 0, is_span ? record->num_samples : -1);
+}
+
+/* Of a long recording, only the pages that the span needs are touched. A zip's checksum is of the whole member, so it
+ * is left out. Returns NOT_MAPPED if the bytes have to be read instead. */
+enum { NOT_MAPPED = 1 };
+static int decode_mapped(Audio *audio, int file, const Record *record, size_t size) {
+  const int64_t slack = record->offset % sysconf(_SC_PAGESIZE), mapped_size = slack + size;
+  struct stat before, after;
+  if (fstat(file, &before) || record->offset > before.st_size - (int64_t)size) return NOT_MAPPED;
+  uint8_t *mapped = mmap(NULL, mapped_size, PROT_READ, MAP_PRIVATE, file, record->offset - slack);
+  if (mapped == MAP_FAILED) return NOT_MAPPED;
+  const int guard = tfaudio_guard(mapped, mapped_size);
+  int status = guard < 0 ? NOT_MAPPED : decode_bytes(audio, (Bytes){mapped + slack, size}, record);
+  if (tfaudio_release(guard) || fstat(file, &after) || after.st_size != before.st_size ||
+      memcmp(&after.st_mtim, &before.st_mtim, sizeof after.st_mtim))
+    status = audio_fail(audio, "has changed while it was read");
+  munmap(mapped, mapped_size);
+  return status;
+}
+
 static int decode(Workspace *workspace, Place place, const Record *record, int64_t file_size) {
   Audio *audio = &workspace->audio;
   if (record->codec >= CODEC_INT16) return decode_raw(workspace, place, record);
-  const int is_span = record->start >= 0;
   Bytes bytes = {NULL, record->size < 0 ? file_size : record->size};
-  /* Of a long recording, only the pages that the span needs are touched. */
-  void *mapped = MAP_FAILED;
-  const int64_t slack = record->offset % sysconf(_SC_PAGESIZE), mapped_size = slack + bytes.size;
-  if (is_span && bytes.size > MAP_FROM_BYTES && !record->inflated_size && !place.pieces.size &&
-      record->offset <= file_size - (int64_t)bytes.size)
-    mapped = mmap(NULL, mapped_size, PROT_READ, MAP_PRIVATE, place.file, record->offset - slack);
-  if (mapped != MAP_FAILED) bytes.data = (uint8_t *)mapped + slack;
-  else if (read_record(workspace, place, record, 0, &bytes)) return -1;
-  stage_end(READING);
-
-  /* A zip's checksum is of the whole member, so it is left out where only a span is read. */
-  int failed = record->crc >= 0 && mapped == MAP_FAILED &&
-               zip_member_open(audio, &bytes, record->inflated_size, record->crc, &workspace->inflated);
-  audio->is_unchained = !failed && (record->codec == CODEC_VORBIS || record->codec == CODEC_OPUS);
-  failed = failed || audio_decode(audio, bytes.data, bytes.size, is_span ? record->start : 0, is_span ? record->num_samples : -1);
-  if (mapped != MAP_FAILED) munmap(mapped, mapped_size);
+  const int may_map = record->start >= 0 && bytes.size > MAP_FROM_BYTES && !record->inflated_size && !place.pieces.size;
+  int failed = may_map ? decode_mapped(audio, place.file, record, bytes.size) : NOT_MAPPED;
+  if (failed == NOT_MAPPED)
+    failed = read_record(workspace, place, record, 0, &bytes) ||
+             (record->crc >= 0 && zip_member_open(audio, &bytes, record->inflated_size, record->crc, &workspace->inflated)) ||
+             decode_bytes(audio, bytes, record);
   if (failed) return -1;
   const int64_t rate = record->stored_rate ? record->stored_rate : record->sample_rate;
   if (audio->frames != record->num_samples || audio->rate != rate || audio->channels != record->channels)

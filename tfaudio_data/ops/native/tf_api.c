@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* RTLD_DEFAULT */
 #include "tf_api.h"
 
 #include <dlfcn.h>
@@ -8,13 +9,17 @@
 TF_Api tf;
 
 static void *find(const char *name) {
+#ifdef __APPLE__
+  const char *libraries[] = {"@rpath/libtensorflow_framework.2.dylib", "@rpath/libtensorflow_cc.2.dylib"};
+#else
   const char *libraries[] = {"libtensorflow_framework.so.2", "libtensorflow_cc.so.2"};
+#endif
   void *address = NULL;
   for (int i = 0; i < 2 && !address; i++) {
     void *library = dlopen(libraries[i], RTLD_NOLOAD | RTLD_NOW);
     if (library) address = dlsym(library, name);
   }
-  return address;
+  return address ? address : dlsym(RTLD_DEFAULT, name);
 }
 
 int tf_resolve(void) {

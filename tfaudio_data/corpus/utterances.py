@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,7 +14,10 @@ from ..audio.limits import AudioError
 from ..audio.record import encoded_file, has_changed, load_samples
 from ..formats.parsing.arrays import load_features
 from ..formats.parsing.source import Features
-from ..index.columns import FEATURES, STREAM_COLUMNS, STREAM_SHARD_COLUMNS
+from ..index import partners
+from ..index.columns import AUDIO_FIELD, FEATURES, STREAM_COLUMNS, STREAM_SHARD_COLUMNS
+from ..index.events import Event
+from ..index.fields import Fields
 from ..index.index import Index
 from ..indexing.sources import restore_copies
 
@@ -33,7 +36,8 @@ class Utterance:
     text: str | None
     place: str
     format: str
-    _fields: bytes = field(repr=False)
+    events: list[Event] | None = field(repr=False)  # (start, end, label), in seconds from its start
+    _fields: tuple[bytes, float] = field(repr=False)
     _streams: dict[str, Record] = field(repr=False)
 
     @property
@@ -41,11 +45,22 @@ class Utterance:
         return self._streams[""]
 
     @cached_property
-    def fields(self) -> dict[str, Any]:
-        return json.loads(self._fields or "{}")
+    def fields(self) -> Fields:
+        return Fields.parse(*self._fields)
 
     def __getitem__(self, name: str) -> Any:
-        return getattr(self, name) if name in ("id", "text", "duration") else self.fields.get(name)
+        is_own = name in ("id", "text", "duration") or (name == "events" and self.events is not None)
+        return getattr(self, name) if is_own else self.fields.get(name)
+
+    @cached_property
+    def audio_fields(self) -> dict[str, "Utterance"]:
+        """Those that it has, each as an utterance with that audio, as it is stored."""
+        records = {name.removeprefix(AUDIO_FIELD): each for name, each in self._streams.items() if name != FEATURES}
+        return {
+            name: replace(self, place=record["place"], _streams={"": record})
+            for name, record in records.items()
+            if name and record["num_samples"]
+        }
 
     @property
     def speaker(self) -> Any:
@@ -85,8 +100,24 @@ class Utterance:
     def frame_shift(self) -> float | None:
         return features.frame_shift if (features := self.stored_features()) else None
 
-    def samples(self) -> np.ndarray:
-        """float32 [samples, channels], of its span and its named channel."""
+    def _fitted(self, name: str) -> np.ndarray:
+        name = Fields(self.audio_fields).name_of(name)
+        if not (partner := self.audio_fields.get(name)):
+            cause = self._streams.get(AUDIO_FIELD + name, {}).get("cause", b"").decode(errors="surrogatepass")
+            raise AudioError(cause or f'has no audio field "{name}"')
+        if round(abs(partner.duration - self.duration), 9) > partners.FIT_SECONDS:
+            raise AudioError(partners.length_cause(name, partner.place, partner.duration, self.duration))
+        samples, wanted = partner.samples(), max(1, round(self.duration * partner.sample_rate))
+        return np.pad(samples[:wanted], [(0, max(0, wanted - len(samples))), (0, 0)])
+
+    def samples(self, field: str | None = None) -> np.ndarray:
+        """float32 [samples, channels], of its span and its named channel.
+
+        Args:
+            field: An audio field to read instead. It keeps its own rate, and is fitted to the utterance's duration.
+        """
+        if field is not None:
+            return self._fitted(field)
         decoder = partial(decode, codec=Codec(self._record["codec"]))
         samples = load_samples(self._record["path"], self._record, self._record["pieces"], decoder)
         return samples if self.channel < 0 else np.ascontiguousarray(samples[:, self.channel, None])
@@ -117,7 +148,9 @@ class Utterance:
 def _records(stream: Index, rows: np.ndarray, shards: np.ndarray) -> Iterator[Record]:
     columns: dict[str, Any] = {name: stream[name][rows].tolist() for name in STREAM_COLUMNS}
     columns |= {name: stream[name][shards].tolist() for name in STREAM_SHARD_COLUMNS}
-    columns |= {name: stream.raw_strings(name, rows) for name in ("pieces", "recipe")} | {"path": stream.paths(rows)}
+    columns |= {name: stream.raw_strings(name, rows) for name in ("pieces", "recipe", "cause")}
+    columns["path"] = stream.paths(rows)
+    columns["place"] = map(stream.place, columns["path"])
     return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
 
 
@@ -126,16 +159,17 @@ def rows_of(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Ite
     streams = {name: index.stream(name) for name in ("", *index.streams)}
     for chunk in (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)):
         shards = index.shards(chunk)
-        for name, text, format, fields, *records in zip(
+        for name, text, format, events, fields, *records in zip(
             index.field("id", chunk),
             index.field("text", chunk),
             index.strings("format", shards),
-            index.raw_strings("fields", chunk),
+            index.field("events", chunk) if index.has_events else [None] * len(chunk),
+            zip(index.raw_strings("fields", chunk), index["window_start"][chunk].tolist(), strict=True),
             *(_records(stream, chunk, shards) for stream in streams.values()),
             strict=True,
         ):
-            place = index.place(records[0]["path"])
-            yield Utterance(name, text, place, format, fields, dict(zip(streams, records, strict=True)))
+            by_name = dict(zip(streams, records, strict=True))
+            yield Utterance(name, text, records[0]["place"], format, events, fields, by_name)
 
 
 def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Iterator[Utterance]:

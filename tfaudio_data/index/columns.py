@@ -2,6 +2,7 @@
 
 A *stream* says where some samples of each row lie. The utterance's own audio is the stream "", and the arrays of any
 other are named STREAM/COLUMN. Stored features are the stream FEATURES, as raw float32 samples in one channel at 1 Hz.
+The audio field NAME is the stream AUDIO_FIELD + NAME.
 """
 
 import json
@@ -11,6 +12,8 @@ from typing import Annotated, Any, NamedTuple, get_args
 import numpy as np
 
 FEATURES = "features"
+AUDIO_FIELD = "audio:"
+WRITTEN = ""  # among a row's fields: the text in the file of those values that would not be spelled so
 
 
 class Stored(NamedTuple):
@@ -32,18 +35,24 @@ class Stored(NamedTuple):
     codec: Annotated[int, np.int8] = 0
     num_bins: Annotated[int, np.int32] = 0  # of features
     frame_shift_ns: Annotated[int, np.int64] = 0
+    first_sample: Annotated[int, np.int64] = 0  # of the recording, that the stored bytes begin with
+    whole_size: Annotated[int, np.int64] = -1  # of a file whose bytes the row's place or length was taken from
+    cause: bytes = b""  # why an audio field that the corpus names cannot be used
 
 
 STREAM_COLUMNS = {name: get_args(kind)[1] for name, kind in Stored.__annotations__.items() if get_args(kind)}
 STREAM_SHARD_COLUMNS = {"file_size": np.int64, "file_mtime_ns": np.int64}  # of the archive; -1 for loose files
 # A row's position in its shard counts the utterances that could not be indexed. A fingerprint is of ids and lengths.
-COLUMNS = {"position": np.int32, "has_text": np.bool_, **STREAM_COLUMNS}
+# `window_start` is in seconds, and -1 where the row is no window.
+COLUMNS = {"position": np.int32, "has_text": np.bool_, "has_events": np.bool_, "window_start": np.float64}
+COLUMNS |= STREAM_COLUMNS
 SHARD_COLUMNS = {"shard_size": np.int64, "fingerprint": np.uint64, **STREAM_SHARD_COLUMNS}
 # Strings are stored as their bytes end to end and as NAME_sizes. A row's path is its shard's `root` plus its `name`.
 # `pieces` holds the offsets and sizes, as int64, of a record that is not one byte range. `recipe` is empty but for
-# features that are not plain float32; formats/parsing/arrays.py explains it. `fields` is JSON.
-STREAM_STRINGS = ("name", "pieces", "recipe")
-STRINGS = ("id", "text", "fields", *STREAM_STRINGS)
+# features that are not plain float32; formats/parsing/arrays.py explains it. `fields` is JSON, and events.py
+# explains `events`. Where there is a column NAME_ends, rows may share their bytes, as the windows of an utterance do.
+STREAM_STRINGS = ("name", "pieces", "recipe", "cause")
+STRINGS = ("id", "text", "fields", "events", *STREAM_STRINGS)
 SHARD_STRINGS = ("root", "format")
 
 
@@ -67,5 +76,11 @@ def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
+def _for_json(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def encode_fields(fields: dict[str, Any] | None) -> bytes:
-    return json.dumps(fields, default=str, skipkeys=True, separators=(",", ":")).encode() if fields else b""
+    return json.dumps(fields, default=_for_json, skipkeys=True, separators=(",", ":")).encode() if fields else b""

@@ -1,20 +1,25 @@
 """The index: one row per utterance, in flat arrays that are mapped from the cache."""
 
 import dataclasses
-import json
 import os
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from ..cache.store import digest
 from ..errors import Problem
 from .array_files import is_repeated, read_arrays, write_arrays
-from .columns import COLUMNS, SHARD_STRINGS, STRINGS, code_points, column_of
+from .columns import AUDIO_FIELD, COLUMNS, SHARD_STRINGS, STRINGS, code_points, column_of
+from .events import Events, event_lister
+from .fields import Fields
+from .pages import content_digest
 from .streams import absent_stream
 
-_PER_ROW = {*COLUMNS, *(f"{name}_sizes" for name in STRINGS)}
+_RUN_ROWS = 4096
+_PER_ROW = {*COLUMNS, "fields_ends", *(f"{name}_sizes" for name in STRINGS)}
 
 
 def _compact(name: str, array: np.ndarray) -> np.ndarray:
@@ -37,21 +42,41 @@ class Index:
     notes: list[str]  # where the metadata and the audio disagree
     watched: dict[str, list[int] | None]  # files outside the source that can outdate it, with their stamps
     cwd: str | None = None  # the working directory, if paths depended on it
-    version: str = ""  # a digest of the sources' stamps
+    version: str = ""  # changes with its sources and with anything that it holds
     # Converted shards in the cache, each with the path, the stamp and the options of what it was made from.
     copies: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
     # The problems that `pack` can solve: the row that each stands before, its number in `problems`, and its entry.
     deferred: list[list[Any]] = dataclasses.field(default_factory=list)
+    event_names: list[str] = dataclasses.field(default_factory=list)  # all labels that its events may have
+    left_out: list[str] = dataclasses.field(default_factory=list)  # names of what the files hold and it does not
+    made_from: str = ""  # a digest of the sources' stamps
 
     def __post_init__(self) -> None:
         self._ends: dict[str, np.ndarray] = {}
         self._streams: dict[str, Index] = {}
+
+    @cached_property
+    def has_events(self) -> bool:
+        return bool(self["has_events"].any())
 
     def __len__(self) -> int:
         return len(self.arrays["num_samples"])
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A column of one value stays as small as it is."""
+        arrays = {key: (array[:1] if is_repeated(array) else array, len(array)) for key, array in self.arrays.items()}
+        return _unpickled, (arrays, *self._header())
+
+    def _header(self) -> list[Any]:
+        return [getattr(self, member.name) for member in dataclasses.fields(self)[1:]]
+
+    def sealed(self, made_from: str) -> "Index":
+        """A finished index, with its version. Its sources' stamps do not tell all, as they name further files."""
+        content = [content_digest(array[:1] if is_repeated(array) else array) for array in self.arrays.values()]
+        return dataclasses.replace(self, made_from=made_from, version=digest([made_from, content]))
 
     def ends(self, name: str) -> np.ndarray:
         """Running totals of a column of sizes."""
@@ -62,9 +87,12 @@ class Index:
     def shards(self, rows: Any) -> np.ndarray:
         return np.searchsorted(self.ends("shard_size"), rows, "right")
 
+    def string_ends(self, name: str) -> np.ndarray:
+        return self[f"{name}_ends"] if f"{name}_ends" in self.arrays else self.ends(f"{name}_sizes")
+
     def raw_strings(self, name: str, rows: Any = slice(None)) -> Iterable[bytes]:
         data, sizes = self[name].data, self[f"{name}_sizes"][rows]
-        ends = self.ends(f"{name}_sizes")[rows] if len(data) else sizes
+        ends = self.string_ends(name)[rows] if len(data) else sizes
         return (bytes(data[end - size : end]) for end, size in zip(ends.tolist(), sizes.tolist(), strict=True))
 
     def strings(self, name: str, rows: Any = slice(None)) -> list[str]:
@@ -98,6 +126,7 @@ class Index:
         own = {key: array for key, array in self.arrays.items() if "/" not in key}
         other = {column_of(key): array for key, array in self._arrays_of(name).items()}
         stream = Index(own | other, [], [], {}, version=f"{self.version}/{name}", copies=self.copies)
+        stream.event_names = self.event_names
         return self._streams.setdefault(name, stream)
 
     def _arrays_of(self, stream: str) -> dict[str, np.ndarray]:
@@ -106,19 +135,52 @@ class Index:
             return absent_stream(stream, len(self), len(self["shard_size"]))
         return {key: array for key, array in self.arrays.items() if key.rpartition("/")[0] == stream}
 
-    def fields(self, rows: Any = slice(None)) -> Iterable[dict[str, Any]]:
-        return (json.loads(fields.decode()) if fields else {} for fields in self.raw_strings("fields", rows))
+    @property
+    def audio_fields(self) -> list[str]:
+        return [name.removeprefix(AUDIO_FIELD) for name in self.streams if name.startswith(AUDIO_FIELD)]
+
+    def audio_stream(self, name: str) -> "Index":
+        """The same rows, with an audio field in place of their audio. Those that lack it have no samples."""
+        return self.stream(AUDIO_FIELD + Fields.fromkeys(self.audio_fields).name_of(name))
+
+    def recording_seconds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each row starts and ends in its recording."""
+        starts, rates = self["start"].clip(0) + self["first_sample"], self["sample_rate"].clip(1)
+        return starts / rates, (starts + self["num_samples"]) / rates
+
+    def events(self) -> Events | None:
+        """None if no row has any that are known. The column `has_events` says which rows have."""
+        if not self.has_events:
+            return None
+        return Events.of(self["events"], self.ends("events_sizes"), self.event_names)
+
+    def fields(self, rows: Any = slice(None)) -> Iterable[Fields]:
+        return map(Fields.parse, self.raw_strings("fields", rows), self["window_start"][rows].tolist())
 
     def field(self, name: str, rows: Any = slice(None)) -> list[Any]:
-        """The text, the id or another field of each row; None where it is absent."""
+        """The text, the id, the events or another field of each row; None where it is absent."""
         if name == "id":
             return self.strings("id", rows)
         if name == "text":
-            return [
-                text if has else None
-                for text, has in zip(self.strings("text", rows), self["has_text"][rows], strict=True)
-            ]
-        return [fields.get(name) for fields in self.fields(rows)]
+            values: Iterable[Any] = self.strings("text", rows)
+        elif name == "events" and self.has_events:
+            values = map(event_lister(self.event_names), self.raw_strings("events", rows))
+        else:
+            return [fields.get(name) for fields in self.fields(rows)]
+        return [value if has else None for value, has in zip(values, self[f"has_{name}"][rows], strict=True)]
+
+    def spellings(self, name: str, rows: Any = slice(None)) -> list[str | None]:
+        """The values of `field` as text: as the file has them, where that is text. They name classes and key splits."""
+        if name in ("id", "text"):
+            return self.field(name, rows)
+        return [fields.spelling(name) for fields in self.fields(rows)]
+
+    def field_digest(self, name: str) -> str:
+        """Of a field's values in all rows, and of nothing else."""
+        if name in ("id", "text") or (name == "events" and self.has_events):
+            return content_digest(self[name], self[f"{name}_sizes"])
+        runs = (slice(start, start + _RUN_ROWS) for start in range(0, len(self), _RUN_ROWS))
+        return digest([digest(self.field(name, rows)) for rows in runs])
 
     def place(self, path: str) -> str:
         """The path that the user knows, where `path` is a converted copy."""
@@ -135,6 +197,8 @@ class Index:
         for key, array in self.arrays.items():
             if (column := column_of(key)) in _PER_ROW:
                 arrays[key] = np.broadcast_to(array[:1], len(rows)) if is_repeated(array) else array[rows]
+            elif f"{key}_ends" in self.arrays:
+                arrays[key] = array
             elif column in STRINGS or column in SHARD_STRINGS:
                 wanted = keep if column in STRINGS else sizes > 0
                 arrays[key] = array[np.repeat(wanted, self[f"{key}_sizes"])] if len(array) else array
@@ -149,6 +213,10 @@ class Index:
         for stream in dict.fromkeys(stream for part in parts for stream in part.streams):
             for table, part in zip(tables, parts, strict=True):
                 table |= part._arrays_of(stream)
+        if any("fields_ends" in table for table in tables):
+            offsets = np.cumsum([0, *(len(table["fields"]) for table in tables)])
+            for table, part, offset in zip(tables, parts, offsets, strict=False):
+                table["fields_ends"] = part.string_ends("fields") + offset
         arrays = {key: _concatenate(key, [table[key] for table in tables]) for key in tables[0]}
         index, num_rows = Index(arrays, [], [], {}), 0
         for part in parts:
@@ -159,6 +227,8 @@ class Index:
             index.copies |= part.copies
             index.cwd = index.cwd or part.cwd
             num_rows += len(part)
+        index.event_names = sorted({name for part in parts for name in part.event_names})
+        index.left_out = sorted({name for part in parts for name in part.left_out})
         return index
 
     def compact(self) -> "Index":
@@ -166,11 +236,15 @@ class Index:
         return self
 
     def write(self, file: IO[bytes]) -> None:
-        rest = [getattr(self, member.name) for member in dataclasses.fields(self)[1:]]
-        write_arrays(self.compact().arrays, file, rest)
+        write_arrays(self.compact().arrays, file, self._header())
 
     @staticmethod
     def read(path: Path, mapped: bool, skip_bytes: int = 0) -> "Index":
         """Raises OSError, ValueError or TypeError if it is unusable."""
         arrays, (problems, *rest) = read_arrays(path, mapped, skip_bytes)
         return Index(arrays, [Problem(*problem) for problem in problems], *rest)
+
+
+def _unpickled(arrays: dict[str, tuple[np.ndarray, int]], *header: Any) -> Index:
+    whole = {key: array if len(array) == size else np.broadcast_to(array, size) for key, (array, size) in arrays.items()}
+    return Index(whole, *header)

@@ -30,7 +30,7 @@ def stream_arrays(stream: str, rows: Sequence[Stored], stamps: Stamps) -> Arrays
     """Those of one shard."""
     values = dict(zip(Stored._fields, list(zip(*rows, strict=True)) or [()] * len(Stored._fields), strict=True))
     arrays = {key_of(stream, name): np.array(values[name], np.int64).astype(t) for name, t in STREAM_COLUMNS.items()}
-    for name in ("pieces", "recipe"):
+    for name in ("pieces", "recipe", "cause"):
         arrays |= pack_strings(key_of(stream, name), values[name])
     return arrays | path_columns(stream, values["path"], stamps)
 

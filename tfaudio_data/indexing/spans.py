@@ -1,0 +1,69 @@
+"""Which samples of its recording an entry means."""
+
+import math
+
+from ..audio.limits import AudioError, check_format
+from ..audio.probe import Probe
+from ..formats.parsing.source import Entry
+
+TOLERANCE_SECONDS = 0.5  # as in Lhotse and Kaldi
+ROUNDING_SECONDS = 0.011  # of an offset and a duration with two decimals
+_IGNORE_DURATIONS = 'If the durations are what is wrong, pass columns={"duration": ""} to open_corpus'
+
+
+def samples_in(seconds: float, rate: int) -> int:
+    """Rounds as Lhotse does. Truncating would often be a sample short."""
+    return math.floor(round(seconds * rate, 8) + 0.5)
+
+
+def played_rate(entry: Entry, rate: int) -> int:
+    return round(rate * entry.speed)
+
+
+def is_span(entry: Entry, audio: Probe) -> bool:
+    if entry.start_seconds is not None or entry.sample_span is not None:
+        return True
+    seconds = audio.num_samples / (audio.sample_rate * entry.speed)
+    return getattr(entry, "cuts", False) and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
+
+
+def _wanted(entry: Entry, rate: int) -> tuple[int, int | None]:
+    """A span's start and its number of samples; None if it runs to the end."""
+    if entry.sample_span is not None:
+        return entry.sample_span[0], entry.sample_span[1] or None
+    return samples_in(entry.start_seconds or 0, rate), None if entry.seconds is None else samples_in(entry.seconds, rate)
+
+
+def ends_with_recording(entry: Entry, audio: Probe) -> bool:
+    """Whether it is a span that would be longer if its recording were."""
+    start, wanted = _wanted(entry, played_rate(entry, audio.sample_rate))
+    return is_span(entry, audio) and (wanted is None or start + wanted > audio.num_samples)
+
+
+def _check_duration(entry: Entry, seconds: float) -> None:
+    if entry.seconds and abs(entry.seconds - seconds) > TOLERANCE_SECONDS:
+        raise AudioError(f"lasts {seconds:.2f} s, but its duration is given as {entry.seconds:g} s. {_IGNORE_DURATIONS}")
+
+
+def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:
+    """The start, which is -1 for all of the recording, the number of samples, and what the user should know."""
+    rate = played_rate(entry, audio.sample_rate)
+    check_format(rate, audio.channels)
+    seconds = audio.num_samples / rate
+    if entry.channel >= audio.channels:
+        raise AudioError(f"names channel {entry.channel}, but has only {audio.channels}, counted from 0")
+    if not is_span(entry, audio):
+        _check_duration(entry, seconds)
+        return -1, audio.num_samples, ""
+    start, wanted = _wanted(entry, rate)
+    wanted = audio.num_samples - start if wanted is None else wanted
+    excess = (start + wanted - audio.num_samples) / rate
+    if start >= audio.num_samples or excess > TOLERANCE_SECONDS:
+        raise AudioError(f"has a span from {start / rate:g} s that runs past the recording's end at {seconds:.2f} s")
+    if not wanted:
+        raise AudioError("has a span that holds no samples")
+    _check_duration(entry, wanted / rate)
+    remark = f"has a span that ends {excess:.2f} s after its recording, and is cut there" * (excess > ROUNDING_SECONDS)
+    if entry.start_seconds is None and entry.sample_span is None:
+        remark = f"is the first {entry.seconds:g} s of a file of {seconds:.2f} s, as NeMo takes it"
+    return start, min(wanted, audio.num_samples - start), remark

@@ -13,7 +13,7 @@ import numpy as np
 
 FEATURES = "features"
 AUDIO_FIELD = "audio:"
-WRITTEN = ""  # among a row's fields: the text in the file of those values that would not be spelled so
+WRITTEN = "tfaudio_written"  # among a row's fields: the text in the file of those values that would not be spelled so
 
 
 class Stored(NamedTuple):

@@ -58,7 +58,9 @@ def checked(events: Iterable[Any]) -> list[Event]:
         except (TypeError, ValueError):
             raise ValueError(f"has the event {event!r}, which is not a start, an end and a label") from None
         if not start <= end or label is None:
-            raise ValueError(f"has the event {event!r}, which {'has no label' if start <= end else 'ends before it starts'}")
+            raise ValueError(
+                f"has the event {event!r}, which {'has no label' if start <= end else 'ends before it starts'}"
+            )
     return found
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .columns import WRITTEN, encode_fields
-from .names import plain
+from .names import name_key
 
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,15})\.\d+")
 
 
 def _folded(name: Any) -> Any:
-    return plain(name).strip().lower() if isinstance(name, str) else name
+    return name_key(name).strip().lower() if isinstance(name, str) else name
 
 
 class Fields(dict[str, Any]):
@@ -87,4 +87,4 @@ def value_key(value: Any) -> str:
     if _NUMBER.fullmatch(text):
         whole, fraction = text.split(".")
         return text if fraction.strip("0") else whole
-    return plain(text)
+    return name_key(text)

@@ -49,6 +49,8 @@ class Index:
     deferred: list[list[Any]] = dataclasses.field(default_factory=list)
     event_names: list[str] = dataclasses.field(default_factory=list)  # all labels that its events may have
     left_out: list[str] = dataclasses.field(default_factory=list)  # names of what the files hold and it does not
+    # Shards at URLs whose shipped index is checked as they are read.
+    unchecked: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     made_from: str = ""  # a digest of the sources' stamps
 
     def __post_init__(self) -> None:
@@ -125,8 +127,9 @@ class Index:
             return self._streams[name]
         own = {key: array for key, array in self.arrays.items() if "/" not in key}
         other = {column_of(key): array for key, array in self._arrays_of(name).items()}
-        stream = Index(own | other, [], [], {}, version=f"{self.version}/{name}", copies=self.copies)
-        stream.event_names = self.event_names
+        stream = dataclasses.replace(
+            self, arrays=own | other, problems=[], deferred=[], version=f"{self.version}/{name}"
+        )
         return self._streams.setdefault(name, stream)
 
     def _arrays_of(self, stream: str) -> dict[str, np.ndarray]:
@@ -141,7 +144,7 @@ class Index:
 
     def audio_stream(self, name: str) -> "Index":
         """The same rows, with an audio field in place of their audio. Those that lack it have no samples."""
-        return self.stream(AUDIO_FIELD + Fields.fromkeys(self.audio_fields).name_of(name))
+        return self.stream(AUDIO_FIELD + Fields(dict.fromkeys(self.audio_fields)).name_of(name))
 
     def recording_seconds(self) -> tuple[np.ndarray, np.ndarray]:
         """Where each row starts and ends in its recording."""
@@ -225,6 +228,7 @@ class Index:
             index.notes += part.notes
             index.watched |= part.watched
             index.copies |= part.copies
+            index.unchecked |= part.unchecked
             index.cwd = index.cwd or part.cwd
             num_rows += len(part)
         index.event_names = sorted({name for part in parts for name in part.event_names})
@@ -246,5 +250,7 @@ class Index:
 
 
 def _unpickled(arrays: dict[str, tuple[np.ndarray, int]], *header: Any) -> Index:
-    whole = {key: array if len(array) == size else np.broadcast_to(array, size) for key, (array, size) in arrays.items()}
+    whole = {
+        key: array if len(array) == size else np.broadcast_to(array, size) for key, (array, size) in arrays.items()
+    }
     return Index(whole, *header)

@@ -3,10 +3,10 @@
 import unicodedata
 
 
-def plain(name: str) -> str:
+def name_key(name: str) -> str:
     r"""Windows writes backslashes, and macOS stores an accent apart from its letter.
 
-    >>> plain("cafe\u0301\\a") == "caf\u00e9/a"
+    >>> name_key("cafe\u0301\\a") == "caf\u00e9/a"
     True
     """
-    return unicodedata.normalize("NFC", name).replace("\\", "/")
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")

@@ -9,7 +9,7 @@ FIT_SECONDS = 0.010
 
 
 def misfits(index: Index, name: str) -> np.ndarray:
-    """For each row, the seconds by which its partner is longer or shorter. 0 where that is only the rounding of rates."""
+    """For each row, the seconds by which its partner is longer or shorter; 0 if by less than a sample."""
     partner = index.audio_stream(name)
     gaps = np.abs(partner["num_samples"] / partner["sample_rate"] - index["num_samples"] / index["sample_rate"])
     rounding = 0.999 / np.minimum(partner["sample_rate"], index["sample_rate"])

@@ -27,7 +27,11 @@ from .spans import ends_with_recording, extent, played_rate
 
 _FOR_PACK = (IS_COMMAND, containers.NEEDS_PACKING, containers.NOT_AUDIO, "is MPEG audio", "holds several Ogg streams")
 # What keeps a file from being read, if it is none of these, may pass while the file stays as it is.
-_LASTING = [*map(os.strerror, (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)), "it is not a", "embedded"]
+_LASTING = [
+    *map(os.strerror, (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)),
+    "it is not a",
+    "embedded",
+]
 _PASSING = re.compile(f"fit into memory|cannot be read: (?!{'|'.join(map(re.escape, _LASTING))})")
 _NO_STAMP = [-1]  # that a file could have
 MAX_WATCHED = 64  # of a shard's files that are also checked as they are read. More would slow down opening
@@ -74,7 +78,7 @@ def _events(entry: Entry) -> list[events.Event] | None:
 
 
 def _as_json(entry: Entry) -> dict[str, Any]:
-    partners = entry.audio_fields and {name: _as_json(each) for name, each in entry.audio_fields.items()}
+    partners = {name: _as_json(each) for name, each in (entry.audio_fields or {}).items()} or None
     return entry._replace(features=None)._asdict() | {"pieces": entry.pieces.hex(), "audio_fields": partners}
 
 
@@ -132,10 +136,8 @@ class _Shard:
     def _sizes(self) -> dict[str, int]:
         """Of the loose files whose bytes the rows rest on. Where they are few, opening checks them too."""
         paths = {stored.path for row in self._rows for stored in row.streams.values() if not stored.whole_size}
-        paths -= self._stamps.keys()
-        are_few = len(paths) <= MAX_WATCHED
-        stamps = {path: stamp(path) for path in sorted(paths) if are_few or not storage.is_remote(path)}
-        if are_few:
+        stamps = {path: stamp(path) for path in sorted(paths - self._stamps.keys()) if not storage.is_remote(path)}
+        if len(stamps) <= MAX_WATCHED:
             self._index.watched = stamps | self._index.watched
         return {path: known[0] for path, known in stamps.items() if known}
 
@@ -147,7 +149,9 @@ class _Shard:
         arrays["window_start"] = np.full(len(rows), -1.0)
         for stream in dict.fromkeys(["", *(name for row in rows for name in row.streams)]):
             stored = [row.streams.get(stream) or Stored() for row in rows]
-            stored = [each if each.whole_size else each._replace(whole_size=sizes.get(each.path, -1)) for each in stored]
+            stored = [
+                each if each.whole_size else each._replace(whole_size=sizes.get(each.path, -1)) for each in stored
+            ]
             arrays |= stream_arrays(stream, stored, self._stamps)
         for name, values in {
             "id": [encode(entry.id) for entry in entries],

@@ -24,14 +24,16 @@ def is_span(entry: Entry, audio: Probe) -> bool:
     if entry.start_seconds is not None or entry.sample_span is not None:
         return True
     seconds = audio.num_samples / (audio.sample_rate * entry.speed)
-    return getattr(entry, "cuts", False) and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
+    return getattr(entry, "other_length", "") == "cut" and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
 
 
 def _wanted(entry: Entry, rate: int) -> tuple[int, int | None]:
     """A span's start and its number of samples; None if it runs to the end."""
     if entry.sample_span is not None:
         return entry.sample_span[0], entry.sample_span[1] or None
-    return samples_in(entry.start_seconds or 0, rate), None if entry.seconds is None else samples_in(entry.seconds, rate)
+    return samples_in(entry.start_seconds or 0, rate), None if entry.seconds is None else samples_in(
+        entry.seconds, rate
+    )
 
 
 def ends_with_recording(entry: Entry, audio: Probe) -> bool:
@@ -42,7 +44,9 @@ def ends_with_recording(entry: Entry, audio: Probe) -> bool:
 
 def _check_duration(entry: Entry, seconds: float) -> None:
     if entry.seconds and abs(entry.seconds - seconds) > TOLERANCE_SECONDS:
-        raise AudioError(f"lasts {seconds:.2f} s, but its duration is given as {entry.seconds:g} s. {_IGNORE_DURATIONS}")
+        raise AudioError(
+            f"lasts {seconds:.2f} s, but its duration is given as {entry.seconds:g} s. {_IGNORE_DURATIONS}"
+        )
 
 
 def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:

@@ -9,7 +9,7 @@ from reading import opened
 
 import tfaudio_data as tad
 from tfaudio_data.indexing import building as indexing
-from tfaudio_data.indexing import scan
+from tfaudio_data.indexing import scan_audio
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 @pytest.fixture
 def probed(monkeypatch):
     """The number of files looked at, in a list."""
-    calls, probe = [], scan.probe
-    monkeypatch.setattr(scan, "probe", lambda data: (calls.append(1), probe(data))[1])
+    calls, probe = [], scan_audio.probe
+    monkeypatch.setattr(scan_audio, "probe", lambda data: (calls.append(1), probe(data))[1])
     return calls
 
 

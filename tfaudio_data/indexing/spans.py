@@ -8,7 +8,6 @@ from ..formats.parsing.source import Entry
 
 TOLERANCE_SECONDS = 0.5  # as in Lhotse and Kaldi
 ROUNDING_SECONDS = 0.011  # of an offset and a duration with two decimals
-_IGNORE_DURATIONS = 'If the durations are what is wrong, pass columns={"duration": ""} to open_corpus'
 
 
 def samples_in(seconds: float, rate: int) -> int:
@@ -42,11 +41,14 @@ def ends_with_recording(entry: Entry, audio: Probe) -> bool:
     return is_span(entry, audio) and (wanted is None or start + wanted > audio.num_samples)
 
 
-def _check_duration(entry: Entry, seconds: float) -> None:
-    if entry.seconds and abs(entry.seconds - seconds) > TOLERANCE_SECONDS:
-        raise AudioError(
-            f"lasts {seconds:.2f} s, but its duration is given as {entry.seconds:g} s. {_IGNORE_DURATIONS}"
-        )
+def _other_length(entry: Entry, seconds: float) -> str:
+    """A remark if the entry's duration is not that of its audio, and its format takes the audio's word."""
+    if not entry.seconds or abs(entry.seconds - seconds) <= TOLERANCE_SECONDS:
+        return ""
+    if getattr(entry, "other_length", "note") == "note":
+        return f"lasts {seconds:.2f} s, not {entry.seconds} s; all of it is used"
+    advice = 'if the audio is whole, pass columns={"duration": ""}'
+    raise AudioError(f"lasts {seconds:.2f} s, but its row says {entry.seconds:g} s; {advice}")
 
 
 def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:
@@ -57,8 +59,7 @@ def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:
     if entry.channel >= audio.channels:
         raise AudioError(f"names channel {entry.channel}, but has only {audio.channels}, counted from 0")
     if not is_span(entry, audio):
-        _check_duration(entry, seconds)
-        return -1, audio.num_samples, ""
+        return -1, audio.num_samples, _other_length(entry, seconds)
     start, wanted = _wanted(entry, rate)
     wanted = audio.num_samples - start if wanted is None else wanted
     excess = (start + wanted - audio.num_samples) / rate
@@ -66,8 +67,7 @@ def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:
         raise AudioError(f"has a span from {start / rate:g} s that runs past the recording's end at {seconds:.2f} s")
     if not wanted:
         raise AudioError("has a span that holds no samples")
-    _check_duration(entry, wanted / rate)
     remark = f"has a span that ends {excess:.2f} s after its recording, and is cut there" * (excess > ROUNDING_SECONDS)
     if entry.start_seconds is None and entry.sample_span is None:
         remark = f"is the first {entry.seconds:g} s of a file of {seconds:.2f} s, as NeMo takes it"
-    return start, min(wanted, audio.num_samples - start), remark
+    return start, min(wanted, audio.num_samples - start), _other_length(entry, wanted / rate) or remark

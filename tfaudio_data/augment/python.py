@@ -15,6 +15,7 @@ from loky.backend.reduction import dumps
 from .. import arguments
 from ..ops.library import traced
 from ..ops.resample import as_waveform
+from ..processes import worker_pool
 from . import worker
 from .base import Augmentation, Context, Draw, below
 
@@ -97,7 +98,7 @@ class PythonAugmentation(Augmentation):
                 f"{self.name} cannot be sent to worker processes: {error}. Let it open or build what it "
                 "needs by itself, or pass workers=0."
             ) from error
-        self._pool = loky.ProcessPoolExecutor(
+        self._pool = worker_pool(
             self.workers, initializer=worker.start, initargs=(pickled,), timeout=IDLE_SECONDS, env=WORKER_ENVIRONMENT
         )
 

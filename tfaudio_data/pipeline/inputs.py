@@ -24,7 +24,6 @@ SILENCE_SECONDS = 0.025  # in a row of weight 0
 
 class Loaded(NamedTuple):
     inputs: tf.Tensor
-    lengths: tf.Tensor  # in a filler row or one that failed, that of a frame
     errors: tf.Tensor  # for each row what failed, or ""
 
 
@@ -36,19 +35,26 @@ class AudioInputs:
         restore_copies(self.reader.table.index)
 
     def __call__(self, step: Rows) -> Loaded:
-        rows, real, draws, bucket = step.rows, step.wanted, step.keys, step.bucket
+        rows, draws, bucket = step.rows, step.keys, step.bucket
         reader, schedule = self.reader, self._schedule
         lengths = step.lengths
         request = reader.request(
             rows, lengths, None if bucket is None else tf.gather(schedule.buckets.boundaries, bucket)
         )
         inputs, errors = self._chain.load(reader.load, request, draws, partial(reader.table.ids, rows))
-        usable = real & tf.equal(errors, "")
+        return Loaded(
+            tf.ensure_shape(inputs, [None, None, *([self._features.num_bins] if self._features else [])]), errors
+        )
+
+    def lengths(self, step: Rows, usable: tf.Tensor) -> tf.Tensor:
         if self._features:
-            inputs = tf.ensure_shape(inputs, [None, None, self._features.num_bins])
-            return Loaded(inputs, self._features.num_frames(tf.where(usable, lengths, 0)), errors)
-        silence = tf.minimum(request.width, max(1, round(SILENCE_SECONDS * schedule.lengths.sample_rate)))
-        return Loaded(tf.ensure_shape(inputs, [None, None]), tf.where(usable, lengths, silence), errors)
+            return self._features.num_frames(tf.where(usable, step.lengths, 0))
+        boundaries = self._schedule.buckets.boundaries
+        width = (
+            tf.maximum(tf.reduce_max(step.lengths), 1) if step.bucket is None else tf.gather(boundaries, step.bucket)
+        )
+        silence = tf.minimum(width, max(1, round(SILENCE_SECONDS * self._schedule.lengths.sample_rate)))
+        return tf.where(usable, step.lengths, silence)
 
 
 class StoredInputs:
@@ -67,7 +73,10 @@ class StoredInputs:
         frames = tf.where(tf.equal(errors, ""), frames, 0)
         inputs = self._chain.augment_stored(tf.reshape(values, [tf.size(rows, tf.int64), width, bins]), frames, draws)
         errors = tf.strings.regex_replace(errors, "^holds samples", "has features")
-        return Loaded(tf.ensure_shape(inputs, [None, None, bins]), tf.maximum(frames, 1), errors)
+        return Loaded(tf.ensure_shape(inputs, [None, None, bins]), errors)
+
+    def lengths(self, step: Rows, usable: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(tf.where(usable, self._frames(step.rows), 0), 1)
 
 
 def inputs_for(

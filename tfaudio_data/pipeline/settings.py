@@ -20,6 +20,7 @@ from ..order.settings import Batching, Selection
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT
 from ..reader.decoders import DECODERS, choose_decoder
 from ..targets.encoder import Encoder
+from ..targets.target import Target
 
 STORED = "stored"
 KEYS = ("inputs", "input_lengths", "index", "speed", "weight")
@@ -42,14 +43,17 @@ def _features(name: str, features: Any) -> FrontEnd | str:
     return features
 
 
-def _labels(name: str, labels: Any) -> dict[str, Encoder]:
-    encoders = dict(labels) if isinstance(labels, Mapping) else {} if labels is None else {"labels": labels}
-    if not all(isinstance(key, str) and isinstance(encoder, Encoder) for key, encoder in encoders.items()):
-        raise ValueError(f"{name} must be Characters, Classes or a dict of them by name, but is {labels!r}.")
-    keys = [*KEYS, *encoders, *map(lengths_key, encoders)]
+def _labels(name: str, labels: Any) -> dict[str, Encoder | Target]:
+    targets = dict(labels) if isinstance(labels, Mapping) else {} if labels is None else {"labels": labels}
+    if not all(isinstance(key, str) and isinstance(target, Encoder | Target) for key, target in targets.items()):
+        raise ValueError(
+            f"{name} must be Characters, Classes, another target or a dict of them by name, but is {labels!r}."
+        )
+    keys = [*KEYS, *map(lengths_key, targets)]
+    keys += [key + suffix for key, target in targets.items() for suffix in getattr(target, "suffixes", [""])]
     if len(set(keys)) < len(keys):
         raise ValueError(f"{name} has names that clash with other keys of the batch: {', '.join(keys)}.")
-    return encoders
+    return targets
 
 
 def _file_cache(name: str, cache: Any) -> FileCache | bool:
@@ -67,7 +71,7 @@ class Content(Checked):
     speeds: tuple[float, ...] = setting((1.0,), _speeds, in_state=True)
     augment: tuple[Augmentation, ...] = setting((), augmentations, in_state=True)
     features: FrontEnd | str | None = setting(None, _features, in_state=True)
-    labels: Mapping[str, Encoder] = setting(None, _labels, in_state=True)
+    labels: Mapping[str, Encoder | Target] = setting(None, _labels, in_state=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,60 +1,70 @@
-"""The labels of a corpus, looked up in the graph."""
+"""An encoder's labels for a corpus, looked up in the graph."""
 
 from functools import partial
 
 import numpy as np
 import tensorflow as tf
 
-from ..errors import Problem
+from ..index.array_files import Arrays
 from ..index.derived import as_value, derived
-from ..index.index import Index
+from ..index.pages import content_digest
 from ..ops.keys import as_rank
 from ..reader.table import Column
 from .encoder import Encoder
 from .encoding import DRAWS, encode_corpus
+from .target import Lookup, Rows, Setup, Target
 from .values import CACHED_FROM_ROWS
 
 
-class Targets:
-    """One encoder's labels.
+def bind(target: Encoder | Target, setup: Setup) -> Lookup:
+    return target.bind(setup) if isinstance(target, Target) else EncoderLookup(target, setup)
 
-    Attributes:
-        lengths: The most labels that each row can get; 0 for a row that is not in `keep`.
-        failures: The rows in `keep` that have none.
-    """
 
-    def __init__(self, index: Index, encoder: Encoder, keep: np.ndarray) -> None:
-        self.is_sequence, self._nbest = encoder.is_sequence, encoder.nbest
+def failures_in(arrays: Arrays, keep: np.ndarray) -> dict[int, str]:
+    """The cause for each row of `keep` that is among the `failed`."""
+    causes, kept = as_value(arrays["causes"]), keep[arrays["failed"]]
+    rows, numbers = arrays["failed"][kept].tolist(), arrays["cause_numbers"][kept].tolist()
+    return {row: causes[number] for row, number in zip(rows, numbers, strict=True)}
+
+
+class EncoderLookup(Lookup):
+    """int32 labels, padded with `pad`."""
+
+    def __init__(self, encoder: Encoder, setup: Setup, pad: int = 0) -> None:
+        index, keep = setup.index, setup.keep
+        self._is_sequence, self._nbest, self._pad = encoder.is_sequence, encoder.nbest, pad
         build = partial(encode_corpus, index, encoder)
         # A class from elsewhere may depend on more than its config.
         is_ours = type(encoder).__module__.startswith(f"{__name__.partition('.')[0]}.")
         cached = is_ours and (encoder.always_cached or len(index) >= CACHED_FROM_ROWS)
-        arrays = derived(index, ["labels", encoder.get_config()], build) if cached else build()
-        self.lengths = arrays["longest"] if keep.all() else arrays["longest"] * keep
-        causes, kept = as_value(arrays["causes"]), keep[arrays["failed"]]
-        self.failures: dict[int, Problem] = {
-            row: index.problem(row, causes[number])
-            for row, number in zip(arrays["failed"][kept].tolist(), arrays["cause_numbers"][kept].tolist(), strict=True)
-        }
+        self._arrays = arrays = derived(index, ["labels", encoder.get_config()], build) if cached else build()
+        if encoder.is_sequence:
+            self.longest = arrays["longest"] if keep.all() else arrays["longest"] * keep
+        self.failures = failures_in(arrays, keep)
         self._labels, self._borders = Column(arrays["labels"]), Column(arrays["borders"])
         self._thresholds = Column(arrays["thresholds"])
 
-    def _drawn(self, rows: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+    def _drawn(self, index: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         if self._nbest == 1:
-            return rows
-        thresholds = self._thresholds(rows[:, None] * (self._nbest - 1) + np.arange(self._nbest - 1))
-        return rows * self._nbest + tf.math.count_nonzero(thresholds <= as_rank(keys)[:, None] % DRAWS, axis=1)
+            return index
+        thresholds = self._thresholds(index[:, None] * (self._nbest - 1) + np.arange(self._nbest - 1))
+        return index * self._nbest + tf.math.count_nonzero(thresholds <= as_rank(keys)[:, None] % DRAWS, axis=1)
 
-    def __call__(
-        self, rows: tf.Tensor, keys: tf.Tensor, usable: tf.Tensor, width: tf.Tensor | None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """int32 labels, padded with 0 to `width` or to the longest, and their lengths. Unusable rows have none."""
-        sequences = self._drawn(rows, keys)
-        starts = self._borders(sequences)
-        lengths = tf.where(usable, self._borders(sequences + 1) - starts, 0)
-        if not self.is_sequence:
-            return tf.cast(self._labels(starts * lengths), tf.int32), tf.cast(lengths, tf.int32)
-        # CTC kernels fail on a width of 0.
-        steps = tf.range(tf.maximum(tf.reduce_max(lengths) if width is None else width, 1))
-        places = tf.where(steps < lengths[:, None], starts[:, None] + steps, 0)
-        return tf.cast(self._labels(places), tf.int32), tf.cast(lengths, tf.int32)
+    def lengths(self, index: tf.Tensor, keys: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
+        sequences = self._drawn(index, keys)
+        return self._borders(sequences + 1) - self._borders(sequences)
+
+    def at(self, rows: Rows, places: tf.Tensor, inside: tf.Tensor) -> tf.Tensor:
+        """[B, n]: the labels at these places of each row's sequence, and the padding where they are not `inside`."""
+        starts = self._borders(self._drawn(rows.index, rows.keys))
+        labels = tf.cast(self._labels(tf.where(inside, starts[:, None] + places, 0)), tf.int32)
+        return tf.where(inside, labels, self._pad) if self._pad else labels
+
+    def __call__(self, rows: Rows) -> tf.Tensor:
+        if not self._is_sequence:
+            return tf.cast(self._labels(self._borders(rows.index) * rows.lengths), tf.int32)
+        places = tf.range(rows.width)
+        return self.at(rows, places, places < rows.lengths[:, None])
+
+    def digest(self) -> str:
+        return content_digest(*(self._arrays[name] for name in ("labels", "borders", "thresholds")))[:12]

@@ -68,6 +68,8 @@ class Entry(NamedTuple):
     events: list[tuple[float, float, str]] | None = None
     # Further audio of the utterance by name, each with its own path, byte range, span, channel and problem.
     audio_fields: "dict[str, Entry] | None" = None
+    rests_on: tuple[str, ...] = ()  # files that it was read from, besides its source's and its `path`
+    left_out: tuple[str, ...] = ()  # the names of what the corpus holds for it, and is not read
 
     def without_audio(self, sample_rate: int | None = None) -> "Entry":
         """As an utterance of stored features alone, whose duration is that of its frames unless it has one."""

@@ -1,6 +1,7 @@
 """What the ready front ends share: a recipe, normalisation and a record of their settings."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -59,7 +60,31 @@ class MelFrontEnd(FrontEnd):
                 recipe, shift=recipe.shift + statistics.mean / recipe.scale, scale=recipe.scale / deviation
             )
             self._normalize = {"mean": statistics.mean.tolist(), "std": statistics.std.tolist()}
-        self.recipe = recipe
+        self.recipe = self._recipe_of_settings = recipe
+        self.padded_samples = recipe.min_samples
+
+    @property
+    def is_overridden(self) -> bool:
+        """Whether code of one's own has a say in the features, so that the recipe does not tell them."""
+        methods = (getattr(getattr(self, name), "__func__", None) for name in ("stock_batch", "num_frames"))
+        return tuple(methods) != (MelFrontEnd.stock_batch, MelFrontEnd.num_frames)
+
+    @cached_property
+    def frame_grid(self) -> tuple[float, float]:
+        if self.frames_for(2**22) != self.recipe.frames_for(2**22):
+            return super().frame_grid
+        return len(self.recipe.window) / 2 - self.recipe.margins[0], self.recipe.hop
+
+    def real_frames(self, num_samples: Any) -> tf.Tensor:
+        if self.is_overridden:
+            return self.num_frames(num_samples)
+        return tf.maximum(replace(self.recipe, min_samples=0).num_frames(num_samples), 1)
+
+    def frames_for(self, num_samples: int) -> int:
+        return super().frames_for(num_samples) if self.is_overridden else self.recipe.frames_for(num_samples)
+
+    def clean_batch(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+        return (super().clean_batch if self.is_overridden else self.stock_batch)(waveforms, lengths)
 
     def num_frames(self, num_samples: Any) -> tf.Tensor:
         return self.recipe.num_frames(num_samples)
@@ -68,7 +93,7 @@ class MelFrontEnd(FrontEnd):
         return stock_features(self.recipe, waveforms, lengths)
 
     def kernel_inputs(self) -> tuple[np.ndarray, ...]:
-        return self.recipe.kernel_inputs
+        return () if self.is_overridden else self.recipe.kernel_inputs
 
     def get_config(self) -> dict[str, Any]:
         """The arguments with which `front_end` builds it again."""

@@ -65,6 +65,9 @@ class Recipe:
     def num_frames(self, num_samples: Any) -> tf.Tensor:
         return 1 + (tf.maximum(num_samples, self.min_samples) + (sum(self.margins) - len(self.window))) // self.hop
 
+    def frames_for(self, num_samples: int) -> int:
+        return 1 + (max(num_samples, self.min_samples) + sum(self.margins) - len(self.window)) // self.hop
+
     @cached_property
     def kernel_inputs(self) -> tuple[np.ndarray, ...]:
         """What `read_front_end` in native/front_end_inputs.c reads; nothing for an FFT size that the kernel lacks."""

@@ -117,6 +117,12 @@ class Pipeline:
         batches = self._datasets.of(jobs, order, tf.data.INFINITE_CARDINALITY, last=self._for_replicas, with_epoch=True)
         return prefetched(batches, device)
 
+    def batches(self, epoch: int, start_step: int = 0, as_type: str = "numpy") -> Any:
+        """`epoch` for a JAX or torch loop: an iterable with a length, of dicts of "numpy", "torch" or "jax" arrays."""
+        from ..training.batches import Batches
+
+        return Batches(self.epoch(epoch, start_step), as_type)
+
     def batch_indices(self, epoch: int = 0) -> list[np.ndarray]:
         """The `index` of each batch of an epoch, without reading any audio."""
         return self._schedule.batch_indices(arguments.integer("epoch", epoch, 0))
@@ -141,6 +147,7 @@ class Pipeline:
         validation: "Pipeline | None" = None,
         device: str | None = None,
         service: str | None = None,
+        allow_changes: bool = False,
     ) -> dict[str, Any]:
         """Arguments for `Model.fit` that make each Keras epoch that epoch of this pipeline.
 
@@ -150,32 +157,39 @@ class Pipeline:
             validation: A pipeline whose epoch 0 is evaluated after each epoch.
             device: Where to prefetch to; by default the first GPU, if there is one and no strategy does it.
             service: As in `epoch`.
+            allow_changes: Goes on from a backup that was made with other ranks or batching, as `continued_from` does.
         """
         from ..training.fit import fit_args
 
-        return fit_args(self, callbacks, select, validation, device, service)
+        return fit_args(self, callbacks, select, validation, device, service, allow_changes)
+
+    def dataset(self, select: Select | None = None, start_epoch: int = 0) -> tf.data.Dataset:
+        """`(inputs, labels, weight)` for `Model.fit`. After an epoch's last batch, a new iterator gives the next epoch."""
+        from ..training.datasets import successive_epochs
+
+        return successive_epochs(self, select, start_epoch)
 
     def keras_dataset(
         self,
         select: Select | None = None,
         *,
-        epoch: int = 0,
+        epoch: int | None = None,
         device: str | None = None,
         strategy: tf.distribute.Strategy | None = None,
     ) -> tf.data.Dataset:
         """One epoch in the form that `Model.evaluate` and `Model.predict` take.
 
         Args:
+            epoch: By default 0. It has to be named if epochs differ in more than their order.
             strategy: The model's; by default the one in scope. The others are as in `fit_args`.
         """
-        from ..training.fit import for_keras
+        from ..training.datasets import one_epoch
 
-        replicas = (strategy or tf.distribute.get_strategy()).num_replicas_in_sync
-        return for_keras(self, job(arguments.integer("epoch", epoch, 0), 0, replicas), select, device)
+        return one_epoch(self, select, epoch, device, strategy)
 
     def predict(self, model: Any, select: Select | None = None) -> dict[str, Any]:
         """The model's output for each utterance, by id. Unlike `Model.predict`, it copes with outputs of any length."""
-        from ..training.fit import predict
+        from ..training.predict import predict
 
         return predict(self, model, select)
 

@@ -55,6 +55,7 @@ from .targets.frame_labels import FrameLabels as FrameLabels
 from .targets.integers import Integers as Integers
 from .targets.multi_hot import MultiHot as MultiHot
 from .targets.subwords import Subwords as Subwords
+from .targets.target import Lookup as Lookup
 from .targets.target import Target as Target
 from .targets.tokens import Tokens as Tokens
 from .training.callbacks import DataWait as DataWait

@@ -114,9 +114,8 @@ def test_resampling_gives_the_tone_at_the_new_rate(tmp_path, rate_in, rate_out):
 
 
 def test_changes_that_were_not_asked_for_are_told(tmp_path):
-    with pytest.warns(tad.CorpusWarning, match='"loud".*clipped'):
+    with pytest.warns(tad.CorpusWarning, match='"loud".*WAV of floats'):
         write([("loud", np.full(99, 1.5))], tmp_path / "a", sample_rate=8000)
-    assert read(tmp_path / "a")[0].samples().min() == 32767 / 32768
     with pytest.warns(tad.CorpusWarning, match="rate that Opus lacks"):
         write([(signal(2205), 22050)], tmp_path / "b", codec="opus")
     assert tad.open_corpus(tmp_path / "b").num_samples.tolist() == [2400]

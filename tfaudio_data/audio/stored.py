@@ -1,19 +1,42 @@
 """The bytes of an utterance: a whole file, a range of one, several ranges, or a zip member."""
 
+import ctypes
+import errno
 import mmap
 import os
 import stat
 import struct
+import weakref
 import zlib
+from typing import IO
+
+import numpy as np
 
 from .. import storage
-from .limits import MAX_STORED_BYTES, AudioError
+from . import native_decoder
+from .limits import MAX_STORED_BYTES, AudioError, Passing
 
 PIECE = struct.Struct("<qq")  # offset and size
+MAP_FROM_BYTES = 1 << 16
+_PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN)
+
+
+def _guarded(file: IO[bytes]) -> memoryview | None:
+    """The file, mapped. If it shrinks, what is gone reads as zeros, where a plain mapping would kill the process."""
+    if not (codecs := native_decoder.library()):
+        return None
+    data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    handle = codecs.tfaudio_guard(
+        ctypes.c_void_p(np.frombuffer(data, np.uint8).ctypes.data), ctypes.c_size_t(len(data))
+    )
+    if handle < 0:
+        return None
+    weakref.finalize(data, codecs.tfaudio_release, handle).atexit = False
+    return memoryview(data)
 
 
 def _read(path: str | bytes, offset: int, size: int) -> memoryview:
-    """A local file is mapped, so only what is looked at gets read."""
+    """Much of a local file is mapped, so that only what is looked at gets read."""
     try:
         if storage.is_remote(path):
             data = memoryview(storage.read(path, offset, size))
@@ -21,11 +44,16 @@ def _read(path: str | bytes, offset: int, size: int) -> memoryview:
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 raise AudioError("cannot be read: it is not a regular file")
+            count = max(0, min(status.st_size - offset, status.st_size if size < 0 else size))
             with open(path, "rb") as file:
-                data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if status.st_size else b"")
-            data = data[offset : offset + size if size >= 0 else None]
+                mapped = _guarded(file) if count > MAP_FROM_BYTES else None
+                file.seek(offset)
+                data = memoryview(file.read(count)) if mapped is None else mapped[offset : offset + count]
+    except MemoryError:
+        raise Passing("does not fit into memory") from None
     except (OSError, ValueError) as error:
-        raise AudioError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
+        kind = Passing if getattr(error, "errno", None) in _PASSING else AudioError
+        raise kind(f"cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) < size:
         raise AudioError("is cut short: it lies past the end of the file")
     return data
@@ -46,7 +74,7 @@ def read_stored(
         except zlib.error:
             data = memoryview(b"")
         except MemoryError:
-            raise AudioError(f"does not fit into memory: it inflates to {inflated_size} bytes") from None
+            raise Passing(f"does not fit into memory: it inflates to {inflated_size} bytes") from None
         if len(data) != inflated_size:
             raise AudioError("is damaged: its zip member does not inflate")
     if crc >= 0 and zlib.crc32(data) != crc:

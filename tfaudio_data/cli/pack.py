@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--features", metavar="NAME", help=f"store them too: {', '.join(NAMES)}, a definition file, or `stored`"
     )
     parser.add_argument("--part", metavar="K/N", help="write only this share of the shards, such as 3/16")
+    parser.add_argument("--drop", action="append", default=[], metavar="NAME", help="leave out this field")
     parser.add_argument("--overwrite", action="store_true", help="replace the shards that OUT holds")
     parser.add_argument(
         "--allow-commands", action="store_true", help="run the shell commands in wav.scp or Lhotse sources"
@@ -47,6 +48,7 @@ def run(args: argparse.Namespace) -> None:
         args.format,
         args.codec,
         on_error="skip" if args.skip else "raise",
+        drop=args.drop,
         threads=args.threads,
         progress=not args.quiet,
         **{name: getattr(args, name) for name in options},

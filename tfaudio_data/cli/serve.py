@@ -22,9 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not args.trusted_network:
         raise ValueError(
-            "TensorFlow's servers listen on all network interfaces, without authentication, and run any graph that they "
-            "are sent. Whoever can connect can read and write files as this user. If only trusted machines and users "
-            "can reach this one, say so with --trusted-network."
+            "TensorFlow's servers listen on all network interfaces, without authentication, and run any graph that "
+            "they are sent. Whoever can connect can read and write files as this user. If only trusted machines and "
+            "users can reach this one, say so with --trusted-network."
         )
     import tensorflow as tf
 

@@ -1,6 +1,5 @@
 """Indexes in the cache."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,7 +10,7 @@ from ..cache.store import Store, digest, stamp
 from ..formats.parsing.source import Source
 from ..index.index import Index
 
-INDEXES = Store("index", 3)
+INDEXES = Store("index", 4)
 
 
 class Slot:
@@ -28,7 +27,7 @@ class Slot:
     def _checked(self, path: Path, mapped: bool) -> Index | None:
         index = Index.read(path, mapped)
         unchanged = all(stamp(path) == known for path, known in index.watched.items())
-        return index if index.version == self.version and unchanged and index.cwd in (None, os.getcwd()) else None
+        return index if index.made_from == self.version and unchanged and index.cwd in (None, os.getcwd()) else None
 
     def read(self, mapped: bool) -> Index | None:
         return self._entry.find(partial(self._checked, mapped=mapped))
@@ -36,7 +35,7 @@ class Slot:
     def get(self, build: Callable[[], Index], *, mapped: bool, rebuild: bool) -> Index:
         return self._entry.get(
             partial(self._checked, mapped=mapped),
-            lambda: dataclasses.replace(build(), version=self.version),
+            lambda: build().sealed(self.version),
             Index.write,
             unwritable=INDEXES.warn_unwritable("the index"),
             rebuild=rebuild,

@@ -89,6 +89,8 @@ class Folder:
 
     def has(self, number: int, stamp: Stamp) -> bool:
         """Whether the shard is there, whole, and known to be up to date. Raises if it holds other utterances."""
+        if stamp.ending == "last":
+            self.check_end(number + 1)
         if not (found := self.found.get(number)) or not found.content:
             return False
         if found.content != stamp.content or found.audio not in (stamp.audio, ""):

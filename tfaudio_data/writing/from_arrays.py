@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..audio.limits import MAX_CHANNELS, AudioError, check_format, check_length
+from ..audio.limits import MAX_CHANNELS, AudioError, check_format, check_length, check_samples
 from .item import Item
 from .spool import Spool, Spooled
 
@@ -54,8 +54,7 @@ def _load(stored: Spooled, rate: int) -> tuple[np.ndarray, int]:
     check_length(samples.size)
     if samples.dtype.kind == "i":
         return samples.astype(np.float32) / np.float32(2 ** (8 * samples.itemsize - 1)), rate
-    if not np.isfinite(samples).all():
-        raise AudioError("holds samples that are NaN or infinite")
+    check_samples(samples)
     return samples, rate
 
 

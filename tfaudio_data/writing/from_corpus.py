@@ -21,12 +21,14 @@ from ..corpus.corpus import Corpus
 from ..corpus.utterances import Utterance, utterances
 from ..errors import Problem, warn
 from ..formats.parsing.source import Entry
+from ..index.columns import AUDIO_FIELD
 from ..indexing.scan import extent, played_rate
 from .foreign import command_output, decode_with_ffmpeg
 from .item import Item
 from .spool import Spool, Spooled
 
 CHUNK = 1000
+EVENTS = "tfaudio_events"  # among the extras
 RECENT = 4  # recordings that are kept for further spans
 
 
@@ -44,6 +46,11 @@ def cut(entry: Entry, samples: np.ndarray, rate: int) -> np.ndarray:
     start, count, _ = extent(entry, Probe(len(samples), rate, samples.shape[1]))
     samples = samples[max(start, 0) :][:count]
     return samples if entry.channel < 0 else samples[:, entry.channel, None]
+
+
+def _names(utterance: Utterance, audio_field: str) -> bool:
+    record = utterance._streams[AUDIO_FIELD + audio_field]
+    return bool(record["num_samples"] or record["cause"])
 
 
 def _checksum(path: str, offset: int, size: int, pieces: bytes) -> int | None:
@@ -100,8 +107,8 @@ class CorpusItems:
         spool: If set, recordings with several spans wait there. Otherwise only the last few are kept, in memory.
     """
 
-    def __init__(self, corpus: Corpus, allow_commands: bool) -> None:
-        self._corpus = corpus
+    def __init__(self, corpus: Corpus, allow_commands: bool, audio_fields: Sequence[str]) -> None:
+        self._corpus, self.audio_fields = corpus, audio_fields
         self.spool: Spool | None = None
         later = deferred(corpus)
         self.commands = [problem for _, problem, entry in later if entry.command]
@@ -164,7 +171,7 @@ class CorpusItems:
         return Item(
             utterance.id,
             utterance.text,
-            utterance.fields,
+            utterance.fields if utterance.events is None else {**utterance.fields, EVENTS: utterance.events},
             utterance.place,
             lambda: (utterance.samples(), utterance.sample_rate),
             [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],
@@ -173,7 +180,14 @@ class CorpusItems:
             utterance.frame_shift,
             utterance.sample_rate / (utterance._record["stored_rate"] or utterance.sample_rate),
             partial(self._checksums, utterance),
+            {name: self._partner(utterance, name) for name in self.audio_fields if _names(utterance, name)},
         )
+
+    def _partner(self, utterance: Utterance, name: str) -> Item:
+        """One that is missing or of another length fails to load."""
+        rate = partner.sample_rate if (partner := utterance.audio_fields.get(name)) else 0
+        encoded = partner.encoded if partner else lambda: None
+        return Item(utterance.id, None, {}, utterance.place, lambda: (utterance.samples(name), rate), None, encoded)
 
     def _checksums(self, utterance: Utterance) -> list[Any]:
         """With the starts, as a span may move in a recording that stays."""

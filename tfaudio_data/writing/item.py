@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Item(NamedTuple):
     frame_shift: float | None = None
     speed: float = 1.0  # by which the rate of `load` is above the recording's
     checksum: Callable[[], Any] = lambda: None  # of the stored bytes that it is made from, if `content` has none
+    audio_fields: Mapping[str, "Item"] = {}
 
 
 def digest(items: Iterable[Item], context: Any) -> str:

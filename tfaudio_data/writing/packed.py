@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -40,6 +40,7 @@ class Packed(NamedTuple):
     sample_rate: int
     channels: int
     features: Features | None
+    audio_fields: Mapping[str, "Packed"] = {}
 
     @property
     def duration(self) -> float:
@@ -53,7 +54,7 @@ class Packed(NamedTuple):
     def plain_fields(self, holds: Callable[[Any], bool] = lambda value: True) -> dict[str, Any]:
         """The fields that any reader takes as they are, and whose value the format `holds`."""
         return {
-            name: value for name, value in self.fields.items() if _is_free(name) and _is_plain(value) and holds(value)
+            name: value for name, value in self.fields.items() if is_free(name) and _is_plain(value) and holds(value)
         }
 
     def extras(self, written: Mapping[str, Any]) -> dict[str, str]:
@@ -69,7 +70,7 @@ class Packed(NamedTuple):
 
 
 @lru_cache(1024)
-def _is_free(name: str) -> bool:
+def is_free(name: str) -> bool:
     return (
         bool(re.fullmatch("[a-z][a-z0-9_]*", name)) and not _RESERVED.fullmatch(name) and not find_roles([name], None)
     )
@@ -91,3 +92,4 @@ class Shard(NamedTuple):
     stamp: str  # goes near the start or the end of the first file, where a later run looks for it
     codec: str
     has_features: bool
+    audio_fields: Sequence[str]  # that some utterance of the set has

@@ -54,7 +54,8 @@ class Packer:
 
     def __call__(self, item: Item) -> Packed | Problem:
         try:
-            return self._pack(item)
+            further = {name: self._pack(each, None) for name, each in item.audio_fields.items()}
+            return self._pack(item, self._features)._replace(audio_fields=further)
         except AudioError as error:
             return Problem(item.id, item.place, str(error))
 
@@ -68,7 +69,7 @@ class Packer:
             self._changes[change] += 1
             self._examples.setdefault(change, item.id)
 
-    def _pack(self, item: Item) -> Packed:
+    def _pack(self, item: Item, wanted_features: Any) -> Packed:
         # Also what is only copied gets decoded, so that no damage moves into a shard.
         samples, rate_in = item.load()
         codec, rate = self.codec, self._rate or round(rate_in / item.speed)
@@ -85,7 +86,7 @@ class Packer:
             data, suffix = codecs.encode(samples, rate, codec, self._allow_24_bits)
             if suffix != codec:
                 self._note("floats", item)
-        features = self._features_of(item, data, len(samples) / rate) if self.has_features else None
+        features = self._features_of(item, data, len(samples) / rate) if wanted_features else None
         return Packed(item.id, item.text, item.fields, data, suffix, len(samples), rate, samples.shape[1], features)
 
     def _features_of(self, item: Item, data: bytes, seconds: float) -> Features:

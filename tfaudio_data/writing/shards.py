@@ -1,46 +1,24 @@
-"""`write_shards`: checks the arguments, and cuts the source into shards."""
+"""`write_shards`: cuts the source into shards."""
 
 import os
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
 from itertools import chain, count, islice, repeat
-from pathlib import Path
 from typing import Any
 
-import loky
 import numpy as np
 
-from .. import arguments
-from ..audio.limits import MAX_RATE
 from ..corpus.corpus import Corpus
 from ..corpus.opening import open_unchecked
 from ..errors import CorpusError, listing
-from ..frontends.names import front_end
 from ..indexing.paths import PathLike
-from . import FORMATS
-from .codecs import CODECS, OPUS_RATES
 from .from_arrays import items_of_arrays
 from .from_corpus import CorpusItems
 from .item import digest
-from .packer import Packer
+from .job import Job
+from .packed import is_free
 from .spool import Spool
 from .writer import REMEDY, Writer, Written
-
-
-def _parse_part(part: Any) -> tuple[int, int]:
-    """Counted from 0. Part 0 is part n, so that job arrays from 0 and from 1 both cover the corpus."""
-    text = "1/1" if part is None else "/".join(map(str, part)) if isinstance(part, tuple | list) else str(part)
-    match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
-    if not match or int(match[2]) < max(1, int(match[1])):
-        raise ValueError(f'part must be such as "3/16" or (3, 16), for the third of 16 parts, but is {part!r}.')
-    return (int(match[1]) - 1) % int(match[2]), int(match[2])
-
-
-def _front_end(features: Any, sample_rate: int | None) -> Any:
-    if features is None or features == "stored":
-        return features
-    return front_end(features, **({"sample_rate": sample_rate} if sample_rate and isinstance(features, str) else {}))
 
 
 def _is_path(value: Any) -> bool:
@@ -91,8 +69,9 @@ def _write_arrays(writer: Writer, source: Iterable[Any], size: int, seed: int | 
     writer.finish(num_shards)
 
 
-def _corpus_items(corpus: Corpus, allow_commands: bool, on_error: str) -> CorpusItems:
-    items = CorpusItems(corpus, allow_commands)
+def _corpus_items(corpus: Corpus, job: Job) -> CorpusItems:
+    allow_commands, on_error = job.allow_commands, job.on_error
+    items = CorpusItems(corpus, allow_commands, _audio_fields(corpus, job.format, job.drop))
     if items.commands and not allow_commands and (on_error == "raise" or not len(items.order)):
         first = items.commands[0]
         raise CorpusError(
@@ -106,23 +85,30 @@ def _corpus_items(corpus: Corpus, allow_commands: bool, on_error: str) -> Corpus
     return items
 
 
+def _audio_fields(corpus: Corpus, format: str, drop: Collection[str]) -> list[str]:
+    """Those to write. Refuses what the shards would lack, unless it is in `drop`."""
+    names = [name for name in corpus._index.audio_fields if name not in drop]
+    held = format in ("shar", "webdataset", "parquet")
+    if unfit := [name for name in names if not (held and is_free(name) and name != "cuts")]:
+        remedy = "Join it under a plain name in lower case" if held else "Take shar, webdataset or parquet"
+        raise CorpusError(
+            f'The format {format} has no place for the audio field "{unfit[0]}". {remedy}, or leave it out with '
+            f"drop={unfit!r} (--drop)."
+        )
+    if lost := [name for name in corpus._index.left_out if name not in drop]:
+        raise CorpusError(
+            f"The source holds {', '.join(lost[:10])}, which is not read, so the shards would lack it. To go on "
+            f"without, pass drop={lost!r} (--drop)."
+        )
+    return names
+
+
 def _opened(source: Any, sample_rate: int | None) -> Corpus | Iterable[Any]:
     if _is_path(source) or (isinstance(source, list | tuple) and source and all(map(_is_path, source))):
         return open_unchecked(source, sample_rate=sample_rate)
     if isinstance(source, Mapping) or not isinstance(source, Corpus | Iterable):
         raise TypeError(f"source must be a Corpus, a path or an iterable of arrays, but is {type(source).__name__}.")
     return source
-
-
-def _encoding(format: str, codec: str | None, sample_rate: int | None) -> tuple[str, int | None]:
-    """The codec and the rate, checked."""
-    arguments.choice("format", format, FORMATS)
-    codec = arguments.choice("codec", FORMATS[format].CODEC if codec is None else codec, CODECS)
-    if sample_rate is not None:
-        sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
-        if codec == "opus":
-            arguments.choice("With Opus, sample_rate", sample_rate, OPUS_RATES)
-    return codec, sample_rate
 
 
 def write_shards(
@@ -137,6 +123,7 @@ def write_shards(
     seed: int = 0,
     features: Any = None,
     part: str | tuple[int, int] | None = None,
+    drop: Collection[str] = (),
     overwrite: bool = False,
     allow_commands: bool = False,
     on_error: str = "raise",
@@ -156,6 +143,7 @@ def write_shards(
         shuffle: Over the whole source, by `seed`.
         features: A front end or its name, to store beside the audio; "stored" for the source's own.
         part: Such as "3/16": writes only that share of the shards.
+        drop: The names of fields and audio fields to leave out.
         overwrite: Replaces the shards that `out` holds.
         allow_commands: Runs the shell commands of a Kaldi `wav.scp` or of Lhotse sources.
         on_error: "skip" leaves out what cannot be read, and warns of it.
@@ -163,35 +151,16 @@ def write_shards(
     Returns:
         The paths of this part's shards, a list that `open_corpus` takes. Its `skipped` has the problems.
     """
-    codec, sample_rate = _encoding(format, codec, sample_rate)
-    shard_size = arguments.integer("shard_size", shard_size, 1)
-    for name, flag in (("shuffle", shuffle), ("overwrite", overwrite), ("allow_commands", allow_commands)):
-        arguments.flag(name, flag)
-    order_seed = arguments.integer("seed", seed, -(2**63), 2**64 - 1) if shuffle else None
-    arguments.choice("on_error", on_error, ("raise", "skip"))
-    threads = loky.cpu_count() if threads is None else arguments.integer("threads", threads, 1, 4096)
-    if "://" in os.fspath(out):
-        raise ValueError(f"out must be a local folder, but is {out!r}. Write there, then copy the shards.")
-    share, features = _parse_part(part), _front_end(features, sample_rate)
-    source = _opened(source, sample_rate)
-    items = _corpus_items(source, allow_commands, on_error) if isinstance(source, Corpus) else None
-    config = features if features in (None, "stored") else features.get_config()
-    writer = Writer(
-        Path(out).expanduser(),
-        format,
-        Packer(codec, (format, codec) != ("hdf", "wav"), sample_rate, features),
-        settings=[format, codec, shard_size, sample_rate, order_seed, config],
-        part=share,
-        overwrite=overwrite,
-        on_error=on_error,
-        threads=threads,
-        progress=progress,
-    )
-    with closing(writer):
+    job = Job(**{name: value for name, value in locals().items() if name not in ("source", "out")})
+    source = _opened(source, job.sample_rate)
+    items = _corpus_items(source, job) if isinstance(source, Corpus) else None
+    with closing(Writer(out, job, items.audio_fields if items else ())) as writer:
         if items:
             writer.written.skipped += items.problems
-            _write_corpus(writer, items, shard_size, order_seed)
+            _write_corpus(writer, items, job.shard_size, job.order_seed)
         else:
-            stored = features == "stored"
-            _write_arrays(writer, source, shard_size, order_seed, default_rate=sample_rate, has_features=stored)
+            stored = job.features == "stored"
+            _write_arrays(
+                writer, source, job.shard_size, job.order_seed, default_rate=job.sample_rate, has_features=stored
+            )
     return writer.written

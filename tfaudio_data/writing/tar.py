@@ -22,6 +22,19 @@ def safe_name(name: str, dots: bool = True) -> str:
     return quote(name, safe="", errors="surrogatepass").replace(".", "%2E").replace("__", "%5F_") or "%"
 
 
+class Names:
+    """Those of a shard's utterances. Of two members with one name, unpacking would keep one."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, name: str) -> str:
+        while name in self._taken:
+            name += f"-{len(self._taken)}"
+        self._taken.add(name)
+        return name
+
+
 def json_bytes(value: Any) -> bytes:
     """One line, also for readers that split at U+2028 or do not expect UTF-8."""
     return json.dumps(value).encode()

@@ -1,4 +1,4 @@
-"""WebDataset: a tar with KEY.flac (or another codec), KEY.txt, KEY.json and perhaps KEY.features.npy.
+"""WebDataset: a tar with KEY.flac (or another codec), KEY.txt, KEY.json and perhaps KEY.features.npy and KEY.FIELD.flac.
 
 A key ends at the first dot of a name, and equal keys in a row are one sample. So an id with a dot is
 percent-encoded, and one that repeats gets a number. KEY.json has the id itself.
@@ -7,24 +7,23 @@ percent-encoded, and one that repeats gets a number. KEY.json has the id itself.
 from collections.abc import Iterable
 
 from .packed import Packed, Shard
-from .tar import Tar, json_bytes, safe_name
+from .tar import Names, Tar, json_bytes, safe_name
 
 FILES = ("shard-{:06d}.tar",)
 CODEC = "flac"
 
 
 def write(shard: Shard, utterances: Iterable[Packed]) -> None:
-    keys: set[str] = set()
+    keys = Names()
     with Tar(shard.files[0], shard.stamp) as tar:
         for utterance in utterances:
-            key = safe_name(utterance.id, dots=False)
-            while key in keys:
-                key += f"-{len(keys)}"
-            keys.add(key)
+            key = keys.take(safe_name(utterance.id, dots=False))
             text, speaker = utterance.string("text"), utterance.string("speaker")
             fields = ({} if speaker is None else {"speaker": speaker}) | utterance.plain_fields()
             fields |= utterance.extras({"id": key, "text": text} | fields)
             tar.put(f"{key}.{utterance.suffix}", utterance.audio)
+            for name, audio in utterance.audio_fields.items():
+                tar.put(f"{key}.{name}.{audio.suffix}", audio.audio)
             if text is not None:
                 tar.put(f"{key}.txt", text.encode())
             if utterance.features:

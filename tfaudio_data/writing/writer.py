@@ -1,11 +1,11 @@
 """Writes the shards that are not there yet, with their utterances encoded on all cores."""
 
+import os
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
 
 from ..audio.limits import AudioError
 from ..errors import CorpusError, Problem, listing, warn
@@ -14,6 +14,7 @@ from ..indexing.pack_stamps import Stamp
 from . import FORMATS, shar
 from .folder import Folder
 from .item import Item, digest
+from .job import Job
 from .packed import Packed, Shard
 from .packer import Packer
 from .workers import in_order, progress_bar
@@ -40,57 +41,44 @@ class Written(PartOfSet):
 
 
 class Writer:
-    """Call `open`, then `write` for the shards that are ours, `finish` and `close`.
+    """Call `open`, then `write` for the shards that are ours, `finish` and `close`."""
 
-    Args:
-        settings: All that the shards depend on but the source.
-        part: Which one, counted from 0, and of how many.
-    """
-
-    def __init__(
-        self,
-        out: Path,
-        format: str,
-        packer: Packer,
-        *,
-        settings: list[Any],
-        part: tuple[int, int],
-        overwrite: bool,
-        on_error: str,
-        threads: int,
-        progress: bool,
-    ) -> None:
-        self.out, self.written = out, Written()
-        self._format, self._packer, self._settings, self._part = FORMATS[format], packer, settings, part
-        self._overwrite, self._on_error, self._threads, self._show = overwrite, on_error, threads, progress
+    def __init__(self, out: "str | os.PathLike[str]", job: Job, audio_fields: Sequence[str]) -> None:
+        if "://" in os.fspath(out):
+            raise ValueError(f"out must be a local folder, but is {out!r}. Write there, then copy the shards.")
+        self.out, self.written, self._job, self._format = Path(out).expanduser(), Written(), job, FORMATS[job.format]
+        self._packer = Packer(job.codec, (job.format, job.codec) != ("hdf", "wav"), job.sample_rate, job.features)
+        self._audio_fields = audio_fields
         self._num_shards, self._bins, self._progress = 0, 0, progress_bar("", None, show=False)
 
     def is_ours(self, number: int) -> bool:
         """A part is a run of shards or, where their number is not known, every n-th."""
-        part, num_parts = self._part
+        part, num_parts = self._job.part
         return part == (number * num_parts // self._num_shards if number < self._num_shards else number % num_parts)
 
     def open(
         self, source: str, num_shards: int = 0, is_source: Callable[[list[Path]], Path | None] = lambda files: None
     ) -> None:
         """`source` is a digest of what is known of the source ahead."""
-        self._job, self._num_shards = digest([], [source, self._settings]), num_shards
-        names = self._format.FILES + (shar.FEATURES_FILE,) * (self._format is shar and self._packer.has_features)
+        self._digest, self._num_shards = digest([], [source, self._job.settings]), num_shards
+        names = (
+            shar.files(self._packer.has_features, self._audio_fields) if self._format is shar else self._format.FILES
+        )
         self._folder = Folder(
-            self.out, names, self._job, is_ours=self.is_ours, overwrite=self._overwrite, is_source=is_source
+            self.out, names, self._digest, is_ours=self.is_ours, overwrite=self._job.overwrite, is_source=is_source
         )
         self.out.mkdir(parents=True, exist_ok=True)
 
     def expect(self, num_utterances: int | None) -> None:
         """Starts the progress bar."""
-        self._progress = progress_bar("Packing", num_utterances, self._show)
+        self._progress = progress_bar("Packing", num_utterances, self._job.progress)
 
     def _stamp(self, items: list[Item], is_last: bool) -> Stamp:
         first = None
         with suppress(AudioError):
             first = zlib.crc32(items[0].encoded() or b"")
         audio = digest([], [item.checksum() for item in items])
-        return Stamp(self._job, digest(items, first), audio, "last" if is_last else "more")
+        return Stamp(self._digest, digest(items, first), audio, "last" if is_last else "more")
 
     def check(self, number: int, items: list[Item], is_last: bool) -> None:
         """Raises if another part has written this shard from other utterances."""
@@ -100,11 +88,12 @@ class Writer:
         """The threads work on the next shard while one is finished."""
         ahead, behind = tee(self._missing(shards))
         wanted = (item for _, items, _ in ahead for item in items)
-        with closing(in_order(self._packer, wanted, self._threads)) as results:
+        with closing(in_order(self._packer, wanted, self._job.threads)) as results:
             for number, items, stamp in behind:
                 with self._folder.new_shard(number) as files:
                     name = self._folder.files(number)[0].name
-                    shard = Shard(files, name, self.out, str(stamp), self._packer.codec, self._packer.has_features)
+                    holds = self._packer.codec, self._packer.has_features, self._audio_fields
+                    shard = Shard(files, name, self.out, str(stamp), *holds)
                     self._format.write(shard, self._good(islice(results, len(items))))
 
     def finish(self, num_shards: int) -> None:
@@ -140,8 +129,8 @@ class Writer:
             if isinstance(result, Packed):
                 self.written.num_utterances += 1
                 self.written.seconds += result.duration
-                yield result
-            elif self._on_error == "skip":
+                yield result._replace(fields={k: v for k, v in result.fields.items() if k not in self._job.drop})
+            elif self._job.on_error == "skip":
                 self.written.skipped.append(result)
             else:
                 raise CorpusError(f"{result} {REMEDY}")

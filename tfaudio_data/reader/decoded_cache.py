@@ -8,6 +8,7 @@ import os
 import shutil
 import weakref
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -39,10 +40,11 @@ def _make_room(path: Path, wanted: int, limit: float | None) -> int:
 class DecodedCache:
     """`offsets` has each row's place in the file at `path`, or -1. The file is in use while this object lives."""
 
-    def __init__(self, index: Index, channel: int | None, limit_bytes: float | None) -> None:
-        sizes = 4 * index["num_samples"].astype(np.int64) + HEADER_BYTES
+    def __init__(self, index: Index, identity: object, limit_bytes: float | None, counts: Any = None) -> None:
+        """The slots hold `counts` floats, by default the rows' samples. `identity` is what else they depend on."""
+        sizes = 4 * (index["num_samples"] if counts is None else counts).astype(np.int64) + HEADER_BYTES
         ends = np.cumsum(sizes)
-        self.path = DECODED.entry([rows_digest(index), channel]).path
+        self.path = DECODED.entry([rows_digest(index), identity]).path
         try:
             size = self._reserve(ends, limit_bytes)
         except OSError as error:

@@ -171,7 +171,9 @@ class CorpusItems:
         return Item(
             utterance.id,
             utterance.text,
-            utterance.fields if utterance.events is None else {**utterance.fields, EVENTS: utterance.events},
+            {**utterance.fields, EVENTS: utterance.events}
+            if getattr(utterance, "has_events", utterance.events)
+            else utterance.fields,
             utterance.place,
             lambda: (utterance.samples(), utterance.sample_rate),
             [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],

@@ -1,4 +1,4 @@
-"""WebDataset: a tar with KEY.flac (or another codec), KEY.txt, KEY.json and perhaps KEY.features.npy and KEY.FIELD.flac.
+"""WebDataset: a tar with KEY.flac, KEY.txt, KEY.json and perhaps KEY.features.npy and KEY.FIELD.flac.
 
 A key ends at the first dot of a name, and equal keys in a row are one sample. So an id with a dot is
 percent-encoded, and one that repeats gets a number. KEY.json has the id itself.

@@ -103,10 +103,9 @@ def test_batches_are_those_of_the_local_corpus_with_a_cache_or_without_room(
 
 def test_patterns_work_and_opening_again_downloads_and_keeps_no_audio(zips, upload, cache_folder, monkeypatch):
     url, ids = upload(zips), tad.open_corpus(zips).ids
-    monkeypatch.setattr(storage.files, "_digest", lambda path: 1)  # as on storage that keeps times
     assert tad.open_corpus(url).ids == ids
     assert not any(path.stat().st_blocks for path in cache_folder.rglob("*.zip"))
-    monkeypatch.setattr(storage.files, "opened", None)
+    monkeypatch.setattr(storage, "chunks", None)
     for pattern in (
         f"{url}/",
         f"{url}/*.zip",

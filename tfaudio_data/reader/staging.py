@@ -81,12 +81,12 @@ class Staging:
             return epoch
 
         @traced
-        def tell_the_first(number: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
-            epoch, references = batch
+        def tell_the_first(number: tf.Tensor, batch: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
+            epoch, references, *rest = batch
             told = tf.cond(
                 number > 0, lambda: epoch, lambda: tf.numpy_function(begin, [epoch, references], epoch.dtype)
             )
-            return tf.ensure_shape(told, []), references
+            return tf.ensure_shape(told, []), references, *rest
 
         return order.enumerate().map(tell_the_first)
 

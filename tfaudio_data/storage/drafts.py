@@ -1,11 +1,15 @@
-"""Local files that appear whole or not at all."""
+"""Files that appear whole or not at all."""
 
 import os
+import tempfile
 import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+from .files import upload
+from .urls import is_remote
 
 
 def _settle(file: IO[bytes], mtime_ns: int | None, durable: bool) -> None:
@@ -23,9 +27,20 @@ def publish(file: IO[bytes], partial: Path, path: Path, mtime_ns: int | None = N
 
 
 class Draft:
-    """A `file` that replaces `path` when it is published, and is gone if its `with` block ends before that."""
+    """A `file` that replaces `path` when it is published, and is gone if its `with` block ends before that.
 
-    def __init__(self, path: Path) -> None:
+    For a URL it is a temporary file, which is uploaded when it is published.
+    """
+
+    file: IO[bytes]
+
+    def __init__(self, path: Path | str) -> None:
+        self._url = str(path) if is_remote(path) else None
+        if self._url:
+            descriptor, name = tempfile.mkstemp(".partial")
+            self.file, self._partial = os.fdopen(descriptor, "w+b"), Path(name)
+            return
+        path = Path(path)
         self._path, self._partial = path, path.with_name(f".{path.name[:48]}.{uuid.uuid4().hex}.partial")
         try:
             # Without a name, nothing is left when the process is killed.
@@ -34,7 +49,10 @@ class Draft:
             self.file, self._is_named = open(self._partial, "x+b"), True  # noqa: SIM115
 
     def publish(self, mtime_ns: int | None = None, *, durable: bool = True) -> None:
-        _settle(self.file, mtime_ns, durable)
+        _settle(self.file, mtime_ns, durable and not self._url)
+        if self._url:
+            upload(str(self._partial), self._url)
+            return
         if not self._is_named:
             # Only with a descriptor does Python call linkat, which follows the link. The absolute path ignores it.
             os.link(f"/proc/self/fd/{self.file.fileno()}", self._partial, src_dir_fd=self.file.fileno())

@@ -32,7 +32,7 @@ def _file_in_memory() -> IO[bytes]:
 
 
 def _read(need: Need, ranges: tuple[int, ...]) -> bytes:
-    return b"".join(storage.read(need.path, *ranges[i : i + 2]) for i in range(0, len(ranges), 2))
+    return b"".join(storage.read(need.path, ranges[i], ranges[i + 1]) for i in range(0, len(ranges), 2))
 
 
 class Reads:

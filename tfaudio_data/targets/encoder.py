@@ -1,7 +1,8 @@
 """What all encoders share. An encoder turns an utterance's text, or another of its fields, into integers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,13 +22,32 @@ class Encoded(NamedTuple):
     probabilities: np.ndarray  # [values, nbest]
 
 
+class Unpadded(list[int]):
+    """Labels that are known to hold no padding, which matters where the padding is a label too."""
+
+
+def joined(sequences: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """The labels end to end, and how many each sequence has."""
+    lengths = np.fromiter(map(len, sequences), np.int32, len(sequences))
+    return np.fromiter(chain.from_iterable(sequences), np.int32), lengths
+
+
+def is_defined_in(packages: Sequence[str], thing: Any) -> bool:
+    return str(getattr(thing, "__module__", "")).partition(".")[0] in packages
+
+
+def _is_ours(thing: Any) -> bool:
+    return is_defined_in([__name__.partition(".")[0]], thing)
+
+
 class Encoder(Named, ABC):
-    """What a pipeline takes as `labels`."""
+    """What a pipeline takes as `labels`. A subclass may override `encode`, or `encode_all` for speed."""
 
     field: str
     nbest = 1  # label sequences for each value, of which the pipeline draws one
     is_sequence = True
     always_cached = False
+    pad = 0
 
     @abstractmethod
     def __len__(self) -> int:
@@ -37,9 +57,30 @@ class Encoder(Named, ABC):
     def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         """The labels of all values end to end, and how many each has. Raises LabelError."""
 
+    @property
+    def limit(self) -> int:
+        """No label reaches it."""
+        return len(self)
+
+    @property
+    def can_be_cached(self) -> bool:
+        """Code from elsewhere may depend on more than the config."""
+        return _is_ours(type(self)) and not self.overrides("encode", "encode_all")
+
+    def overrides(self, *methods: str) -> bool:
+        """Whether any of them is the user's own."""
+        return any(hasattr(self, name) and not _is_ours(getattr(self, name)) for name in methods)
+
     def alternatives(self, values: Sequence[Any]) -> Encoded:
-        labels, lengths = self.encode_all(values)
+        if self.overrides("encode"):
+            labels, lengths = joined([np.ravel(self.encode(value)) for value in values])  # type: ignore[attr-defined,misc]
+        else:
+            labels, lengths = map(np.asarray, self.encode_all(values))
         return Encoded(labels, lengths[:, None], np.ones((len(values), 1)))
+
+    def dropped(self, values: Sequence[Any]) -> Mapping[str, int]:
+        """How often it leaves each character out of these values."""
+        return {}
 
     def get_config(self) -> dict[str, Any]:
         """All that the labels depend on, as JSON can hold it."""
@@ -47,7 +88,11 @@ class Encoder(Named, ABC):
 
 
 class TextEncoder(Encoder):
-    """Its labels count from 1, as 0 is the padding and the blank of CTC."""
+    """A text to a sequence of labels, and back. Under CTC, 0 is the blank."""
+
+    def normalize(self, text: str) -> str:
+        """The text that a perfect model would give, and `ErrorRate` compares with."""
+        return self.decode(self.encode(text)) if self.overrides("encode", "encode_all", "decode") else text
 
     def encode(self, text: str) -> list[int]:
         return self.encode_all([text])[0].tolist()
@@ -59,4 +104,4 @@ class TextEncoder(Encoder):
     def decode_ctc(self, logits: Any) -> str:
         """The best path through one utterance's [frames, len(self)] outputs."""
         best = np.asarray(logits).argmax(axis=-1)
-        return self.decode(best[np.diff(best, prepend=0) != 0])
+        return self.decode(best[(np.diff(best, prepend=0) != 0) & (best != 0)])

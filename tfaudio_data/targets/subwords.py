@@ -6,7 +6,6 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,8 @@ from google.protobuf import descriptor_pb2, message_factory, text_format
 from .. import arguments
 from ..corpus.corpus import Corpus
 from ..index.derived import derived
-from .encoder import Encoded, LabelError, TextEncoder
-from .values import characters_in
+from .encoder import Encoded, LabelError, TextEncoder, joined
+from .values import characters_in, values_of
 
 MAX_NBEST = 64
 MAX_MODEL_BYTES = 1 << 28
@@ -146,7 +145,7 @@ class Subwords(TextEncoder):
         def train() -> dict[str, np.ndarray]:
             # What SentencePiece cannot take is left out here, and reported with its utterance by a pipeline.
             characters = [c for c in characters_in(corpus, field) if c.isprintable() and c not in f" {SPACE}"]
-            values = index.field(field, np.arange(0, len(index), math.ceil(len(index) / MAX_TRAINING_TEXTS)))
+            values = values_of(index, field, np.arange(0, len(index), math.ceil(len(index) / MAX_TRAINING_TEXTS)))
             texts = sorted(str(value).encode(errors="ignore").decode() for value in values if value is not None)
             return {"model": np.frombuffer(_train(texts, characters, size, model_type), np.uint8)}
 
@@ -195,6 +194,11 @@ class Subwords(TextEncoder):
     def alternatives(self, values: Sequence[Any]) -> Encoded:
         if self.nbest == 1:
             return super().alternatives(values)
+        if self.overrides("encode", "encode_all"):
+            raise ValueError(
+                f"{type(self).__name__} has an encoding of its own, which gives one segmentation, but nbest is "
+                f"{self.nbest}. Pass nbest=1, or change the texts with corpus.with_fields(text=...)."
+            )
         texts, unknown = list(map(str, values)), self._processor.unk_id()
         segmentations: list[list[int]] = []
         found = np.zeros((len(texts), self.nbest), bool)
@@ -215,5 +219,5 @@ class Subwords(TextEncoder):
 
 
 def _joined(segmentations: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-    lengths = np.fromiter(map(len, segmentations), np.int32, len(segmentations))
-    return np.fromiter(chain.from_iterable(segmentations), np.int32) + 1, lengths
+    ids, lengths = joined(segmentations)
+    return ids + 1, lengths

@@ -10,6 +10,7 @@ from ..errors import CorpusError
 from ..index.array_files import Arrays
 from ..index.columns import code_points
 from ..index.derived import as_array, as_value, derived
+from ..index.fields import Fields, is_absent
 from ..index.index import Index
 from ..index.pages import let_go
 
@@ -23,8 +24,19 @@ def row_chunks(index: Index) -> Iterator[np.ndarray]:
         let_go(index["text"])
 
 
+def values_of(index: Index, field: str, rows: np.ndarray) -> list[Any]:
+    """None where it is missing. A number that its file spells in another way than Python, such as 1.50, stays text."""
+
+    def value_in(fields: Fields) -> Any:
+        if is_absent(value := fields.get(field)):
+            return None
+        return value if not isinstance(value, int | float) or fields.spelling(field) == str(value) else fields.spelling(field)
+
+    return index.field(field, rows) if field in ("id", "text", "events") else list(map(value_in, index.fields(rows)))
+
+
 def present(index: Index, field: str, rows: np.ndarray) -> list[Any]:
-    return [value for value in index.field(field, rows) if value is not None]
+    return [value for value in values_of(index, field, rows) if value is not None]
 
 
 def distinct(corpus: Corpus, field: str, what: str, of: Callable[[Index, np.ndarray], set[Any]]) -> list[Any]:
@@ -43,12 +55,14 @@ def distinct(corpus: Corpus, field: str, what: str, of: Callable[[Index, np.ndar
     return as_value((derived(index, [what, field], collect) if len(index) >= CACHED_FROM_ROWS else collect())["found"])
 
 
-def characters_in(corpus: Corpus, field: str) -> list[str]:
+def characters_in(corpus: Corpus, field: str, lower: bool = False) -> list[str]:
     def in_rows(index: Index, rows: np.ndarray) -> set[int]:
-        if field == "text":
+        if lower:
+            points = code_points("".join(str(value).lower() for value in present(index, field, rows)))
+        elif field == "text":
             points, _ = index.text_points(rows[0], rows[-1] + 1)
         else:
             points = code_points("".join(map(str, present(index, field, rows))))
         return set(np.flatnonzero(np.bincount(points)).tolist())
 
-    return list(map(chr, distinct(corpus, field, "characters", in_rows)))
+    return list(map(chr, distinct(corpus, field, "lower characters" if lower else "characters", in_rows)))

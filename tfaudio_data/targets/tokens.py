@@ -1,0 +1,118 @@
+"""The ids of a tokenizer from elsewhere, such as a pretrained model's."""
+
+import inspect
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import sentencepiece
+
+from .. import arguments
+from ..cache.store import digest
+from .encoder import LabelError, TextEncoder, Unpadded, is_defined_in, joined
+
+MAX_LABEL = 2**31 - 1
+_HUGGING_FACE = ("transformers", "tokenizers")
+_SIZES = ("__len__", "get_vocab_size", "n_vocab", "vocab_size")
+
+
+def _accepted(method: Callable[..., Any], **options: Any) -> dict[str, Any]:
+    """Those of the options that the method names."""
+    try:
+        parameters = inspect.signature(method).parameters
+    except (TypeError, ValueError):
+        return {}
+    return {name: value for name, value in options.items() if name in parameters}
+
+
+class Tokens(TextEncoder):
+    """A tokenizer's own ids, without the special tokens that it would add. `DecoderLabels` adds a decoder's.
+
+    Args:
+        tokenizer: Hugging Face's, or any object with `encode(text)` and `decode(ids)`.
+        pad: Fills a row after its labels. It may be negative, as the -100 that Hugging Face's losses ignore.
+    """
+
+    type_name = "Tokens"
+    always_cached = True
+
+    def __init__(self, tokenizer: Any, field: str = "text", pad: int = 0) -> None:
+        if not all(callable(getattr(tokenizer, name, None)) for name in ("encode", "decode")):
+            hint = " Pass the processor's `tokenizer`." if hasattr(tokenizer, "tokenizer") else ""
+            raise ValueError(f"tokenizer must have the methods encode and decode, but is {tokenizer!r:.80}.{hint}")
+        self.tokenizer, self.field = tokenizer, field
+        self.pad = arguments.integer("pad", pad, -MAX_LABEL, MAX_LABEL)
+        if is_defined_in(["tokenizers"], type(tokenizer)) and (tokenizer.padding or tokenizer.truncation):
+            self.tokenizer = type(tokenizer).from_str(tokenizer.to_str())
+            self.tokenizer.no_padding()
+            self.tokenizer.no_truncation()
+
+    @property
+    def size(self) -> int | None:
+        """The number of ids, if the tokenizer tells it."""
+        size = next((getattr(self.tokenizer, name) for name in _SIZES if hasattr(self.tokenizer, name)), None)
+        return size() if callable(size) else size
+
+    def __len__(self) -> int:
+        if (size := self.size) is None:
+            raise TypeError(f"{type(self.tokenizer).__name__} does not tell its number of ids. Give it a __len__.")
+        return size
+
+    @property
+    def limit(self) -> int:
+        """A vocabulary may have gaps, and so ids past its size."""
+        return MAX_LABEL
+
+    @property
+    def _is_hugging_face(self) -> bool:
+        own = self.tokenizer
+        return is_defined_in(_HUGGING_FACE, type(own)) and "encode" not in getattr(own, "__dict__", ())
+
+    def _content(self) -> str | None:
+        """A digest of all that decides the ids, if the tokenizer can be serialised."""
+        backend = getattr(self.tokenizer, "backend_tokenizer", self.tokenizer)
+        if type(backend) is sentencepiece.SentencePieceProcessor:
+            settings = {name: value for name, value in vars(backend).items() if isinstance(value, int | float)}
+            return digest([backend.serialized_model_proto().hex(), settings])
+        if not (self._is_hugging_face and hasattr(backend, "to_str")):
+            return None
+        parts = json.loads(backend.to_str())
+        splits = getattr(self.tokenizer, "split_special_tokens", backend.encode_special_tokens)
+        return digest([splits, *(parts[name] for name in ("added_tokens", "normalizer", "pre_tokenizer", "model"))])
+
+    @property
+    def can_be_cached(self) -> bool:
+        return super().can_be_cached and self._content() is not None
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"tokenizer": self._content(), "size": self.size, "pad": self.pad}
+
+    def _ids(self, texts: list[str]) -> list[Sequence[int]]:
+        own = self.tokenizer
+        if self._is_hugging_face and hasattr(own, "encode_batch"):
+            return [each.ids for each in own.encode_batch(texts, add_special_tokens=False)]
+        if self._is_hugging_face:
+            return own(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]
+        options = _accepted(own.encode, add_special_tokens=False, add_bos=False, add_eos=False)
+        if hasattr(own, "add_special_tokens"):  # derived from Hugging Face's, whose options it may pass on unnamed
+            options |= {"add_special_tokens": False} if _accepted(own.encode, kwargs=None) else {}
+        return [getattr(ids, "ids", ids) for ids in (own.encode(text, **options) for text in texts)]
+
+    def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+        texts = list(map(str, values))
+        try:
+            "".join(texts).encode()
+            return joined(self._ids(texts) if texts else [])
+        except (KeyError, ValueError) as error:
+            raise LabelError(f"has a {self.field} that the tokenizer cannot encode ({error!r:.200})") from error
+
+    def encode(self, text: str) -> list[int]:
+        return Unpadded(super().encode(text))
+
+    def decode(self, labels: Any) -> str:
+        """Leaves out special tokens, negative labels, and the padding at the end."""
+        ids = [label for label in np.asarray(labels).tolist() if label >= 0]
+        while ids and ids[-1] == self.pad and not isinstance(labels, Unpadded):
+            ids.pop()
+        return self.tokenizer.decode(ids, **_accepted(self.tokenizer.decode, skip_special_tokens=True))

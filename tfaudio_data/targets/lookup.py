@@ -1,23 +1,20 @@
 """An encoder's labels for a corpus, looked up in the graph."""
 
-from functools import partial
-
 import numpy as np
 import tensorflow as tf
 
 from ..index.array_files import Arrays
-from ..index.derived import as_value, derived
+from ..index.derived import as_value
 from ..index.pages import content_digest
 from ..ops.keys import as_rank
 from ..reader.table import Column
 from .encoder import Encoder
-from .encoding import DRAWS, encode_corpus
+from .encoding import DRAWS, encoded
 from .target import Lookup, Rows, Setup, Target
-from .values import CACHED_FROM_ROWS
 
 
 def bind(target: Encoder | Target, setup: Setup) -> Lookup:
-    return target.bind(setup) if isinstance(target, Target) else EncoderLookup(target, setup)
+    return target.bind(setup) if isinstance(target, Target) else EncoderLookup(target, setup, target.pad)
 
 
 def failures_in(arrays: Arrays, keep: np.ndarray) -> dict[int, str]:
@@ -33,11 +30,7 @@ class EncoderLookup(Lookup):
     def __init__(self, encoder: Encoder, setup: Setup, pad: int = 0) -> None:
         index, keep = setup.index, setup.keep
         self._is_sequence, self._nbest, self._pad = encoder.is_sequence, encoder.nbest, pad
-        build = partial(encode_corpus, index, encoder)
-        # A class from elsewhere may depend on more than its config.
-        is_ours = type(encoder).__module__.startswith(f"{__name__.partition('.')[0]}.")
-        cached = is_ours and (encoder.always_cached or len(index) >= CACHED_FROM_ROWS)
-        self._arrays = arrays = derived(index, ["labels", encoder.get_config()], build) if cached else build()
+        self._arrays = arrays = encoded(index, encoder)
         if encoder.is_sequence:
             self.longest = arrays["longest"] if keep.all() else arrays["longest"] * keep
         self.failures = failures_in(arrays, keep)

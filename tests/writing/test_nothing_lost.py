@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 from builders import encode, signal, write_rows
-from writing_cases import read, rows, write
+from cache_users import small_disk
+from writing_cases import assert_holds, read, rows, write
 
 import tfaudio_data as tad
 from tfaudio_data.writing import FORMATS
@@ -136,3 +137,23 @@ def test_a_pack_that_is_not_whole_opens_only_when_that_is_allowed(tmp_path, form
     assert tad.open_corpus(tmp_path / "2").ids == whole.ids
     write(whole, tmp_path / "2", format, shard_size=2, shuffle=True, part="1/2", overwrite=True)
     assert_refused(tmp_path / "2", 8)
+
+
+@each_format
+def test_a_full_disk_is_named_and_holds_no_half_shard(tmp_path, format):
+    corpus = tad.open_corpus(write(rows(8, 40_000), tmp_path / "source"))
+    with small_disk(tmp_path / "disk", 1 << 17) as disk:
+        with pytest.raises(OSError, match=r"No space left.*/disk/out"):
+            write(corpus, disk / "out", format, "wav")
+        assert not list((disk / "out").iterdir())
+
+
+@pytest.mark.parametrize("format", ["shar", "oggzip"])
+def test_a_pack_to_a_url_goes_on_and_reads_back(tmp_path, format):
+    corpus, url = tad.open_corpus(write(rows(5), tmp_path)), f"memory://packs/{tmp_path.name}"
+    write(corpus, url, format, "flac", shard_size=2, part="1/2")
+    with pytest.raises(tad.CorpusError, match="allow_missing"):
+        tad.open_corpus(url)
+    written = write(corpus, url, format, "flac", shard_size=2)
+    assert (len(written), written.kept) == (3, 2)
+    assert_holds(url, rows(5))

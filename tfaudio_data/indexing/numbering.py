@@ -80,7 +80,7 @@ def _unfinished(paths: Iterable[str]) -> Iterator[str]:
         )
 
 
-class PartOfSet(list[Path]):
+class PartOfSet(list[Path | str]):
     """Shards that are meant to be opened without the rest of their set."""
 
 

@@ -8,13 +8,12 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO
 
+from .. import storage
 from ..errors import CorpusError, listing, warn
 from ..formats.parsing.source import INDEX_SUFFIX
 from ..indexing.pack_stamps import Stamp, read_stamp
-from ..storage import Draft
 
 _SHARD = re.compile(r"shard-(\d+)\.(?:tar|ogg\.zip|hdf|tfrecord|parquet)")
 _SHAR = re.compile(r"([^.]+)((?:\.\d{6,})?)\.(?:tar|jsonl(?:\.gz)?)(?:\.idx)?")
@@ -45,38 +44,36 @@ class Folder:
 
     def __init__(
         self,
-        path: Path,
+        path: str,
         names: Sequence[str],
         job: str,
         *,
         is_ours: Callable[[int], bool],
         overwrite: bool,
-        is_source: Callable[[list[Path]], Path | None],
+        is_source: Callable[[list[str]], str | None],
     ) -> None:
-        if path.exists() and not path.is_dir():
+        if storage.stamp(path):
             raise CorpusError(f"{path}: it is a file, but shards go into a folder. Choose another name.")
-        self.path, self._names = path, names
-        self.found: dict[int, Stamp] = {}
-        self._outdated: list[Path] = []
-        others, present = [], set(os.listdir(path) if path.exists() else ())
-        for file in (path / name for name in sorted(present)):
-            partial = _PARTIAL.fullmatch(file.name)
-            if (number := _number(partial[1] if partial else file.name, present)) is None:
-                others += (
-                    [] if file.name.startswith(".") or file.name.endswith((INDEX_SUFFIX, "lost+found")) else [file]
-                )
+        self._path, self._names, self.found, self._outdated = path, names, dict[int, Stamp](), list[str]()
+        is_remote = storage.is_remote(path)
+        present = set(storage.names_in(path) if is_remote else os.listdir(path) if os.path.exists(path) else ())
+        others, self._present = [], {f"{path}/{name}" for name in present}
+        for name in sorted(present):
+            file, partial = f"{path}/{name}", _PARTIAL.fullmatch(name)
+            if (number := _number(partial[1] if partial else name, present)) is None:
+                others += [] if name.startswith(".") or name.endswith((INDEX_SUFFIX, "lost+found")) else [file]
                 continue
             if partial or overwrite:
                 # Each part clears its own shards, so that none removes what another has just written.
                 self._outdated += [file] if is_ours(number) else []
                 continue
-            stamp = read_stamp(str(self.files(number)[0])) if file in self.files(number) else None
+            stamp = read_stamp(self.files(number)[0]) if file in self.files(number) else None
             if not stamp or stamp.job not in (job, ""):
                 raise CorpusError(f"{file}: it exists, and is from another source or other settings. {_REMEDY}")
             self.found[number] = stamp
         if others and not (self.found or overwrite):
             raise CorpusError(
-                f"{path}: the folder is not empty: it holds {others[0].name}. "
+                f"{path}: the folder is not empty: it holds {os.path.basename(others[0])}. "
                 "Choose another, or write beside what it holds with overwrite=True (--overwrite)."
             )
         if used := is_source(self._outdated):
@@ -84,8 +81,8 @@ class Folder:
         if others and overwrite:
             warn(f"{path}: these files are not shards, and stay beside the new ones:{listing(others)}")
 
-    def files(self, number: int) -> list[Path]:
-        return [self.path / name.format(number) for name in self._names]
+    def files(self, number: int) -> list[str]:
+        return [f"{self._path}/{name.format(number)}" for name in self._names]
 
     def has(self, number: int, stamp: Stamp) -> bool:
         """Whether the shard is there, whole, and known to be up to date. Raises if it holds other utterances."""
@@ -96,7 +93,7 @@ class Folder:
         if found.content != stamp.content or found.audio not in (stamp.audio, ""):
             what = "other utterances" if found.content != stamp.content else "other audio than the source has now"
             raise CorpusError(f"{self.files(number)[0]}: it exists, and holds {what}. {_REMEDY}")
-        return found == stamp and all(file.exists() for file in self.files(number))
+        return found == stamp and self._present.issuperset(self.files(number))
 
     def check_end(self, num_shards: int) -> None:
         if extra := [number for number in self.found if number >= num_shards]:
@@ -104,13 +101,13 @@ class Folder:
 
     def remove_outdated(self) -> None:
         while self._outdated:
-            self._outdated.pop().unlink(missing_ok=True)
+            storage.remove(self._outdated.pop())
 
     @contextmanager
     def new_shard(self, number: int) -> Iterator[list[IO[bytes]]]:
         """The shard's files, which appear when the block ends without an error."""
         with ExitStack() as stack:
-            drafts = [stack.enter_context(Draft(target)) for target in self.files(number)]
+            drafts = [stack.enter_context(storage.Draft(target)) for target in self.files(number)]
             yield [draft.file for draft in drafts]
             for draft in drafts:  # all are on the disk before the first appears
                 draft.file.flush()

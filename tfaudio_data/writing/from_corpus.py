@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -159,11 +158,13 @@ class CorpusItems:
             for row in rows.tolist():
                 yield self._item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
 
-    def first_in_use(self, files: list[Path]) -> Path | None:
+    def first_in_use(self, files: list[str]) -> str | None:
         """The first of `files` that utterances are read from."""
         if not files:
             return None
-        places = {each.place for each in self._corpus} | {entry.path for _, entry in self._deferred}
+        places = {record["place"] for each in self._corpus for record in each._streams.values()} | {
+            entry.path for _, entry in self._deferred
+        }
         used = set(map(os.path.realpath, places))
         return next((file for file in files if os.path.realpath(file) in used), None)
 

@@ -1,13 +1,16 @@
 """`write_shards`: cuts the source into shards."""
 
+import errno
 import os
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import chain, count, islice, repeat
 from typing import Any
 
 import numpy as np
 
+from .. import storage
 from ..corpus.corpus import Corpus
 from ..corpus.opening import open_unchecked
 from ..errors import CorpusError, listing
@@ -35,23 +38,23 @@ def _write_corpus(writer: Writer, source: CorpusItems, size: int, seed: int | No
     runs = [order[start : start + size] for start in range(0, len(order), size)]
     writer.open(digest(source.take(source.order), None), len(runs), source.first_in_use)
     if seed is not None:
-        source.spool = Spool(writer.out)
+        source.spool = Spool(writer.scratch)
     ours = [number for number in range(len(runs)) if writer.is_ours(number)]
     writer.expect(sum(len(runs[number]) for number in ours))
     writer.write((number, list(source.take(runs[number])), number == len(runs) - 1) for number in ours)
     writer.finish(len(runs))
 
 
-def _write_arrays(writer: Writer, source: Iterable[Any], size: int, seed: int | None, **options: Any) -> None:
+def _write_arrays(writer: Writer, source: Iterable[Any], job: Job) -> None:
     """Their number is not known ahead, so each shard is finished once the source has given one more, or has ended."""
+    size, seed = job.shard_size, job.order_seed
+    items_in = partial(items_of_arrays, source, job.sample_rate, job.features == "stored")
     writer.open("arrays")
     writer.expect(None)
     if seed is None:
-        items = items_of_arrays(
-            source, spools=chain.from_iterable(repeat(Spool(writer.out), size) for _ in count()), **options
-        )
+        items = items_in(chain.from_iterable(repeat(Spool(writer.scratch), size) for _ in count()))
     else:
-        spooled = list(items_of_arrays(source, spools=repeat(Spool(writer.out)), **options))
+        spooled = list(items_in(repeat(Spool(writer.scratch))))
         items = (spooled[place] for place in _shuffled(len(spooled), seed))
     num_shards, following = 0, list(islice(items, 1))
     while following:
@@ -103,12 +106,30 @@ def _audio_fields(corpus: Corpus, format: str, drop: Collection[str]) -> list[st
     return names
 
 
-def _opened(source: Any, sample_rate: int | None) -> Corpus | Iterable[Any]:
+def _opened(source: Any, sample_rate: int | None, storage_options: Any) -> Corpus | Iterable[Any]:
     if _is_path(source) or (isinstance(source, list | tuple) and source and all(map(_is_path, source))):
-        return open_unchecked(source, sample_rate=sample_rate)
+        return open_unchecked(
+            source, sample_rate=sample_rate, **({"storage_options": storage_options} if storage_options else {})
+        )
     if isinstance(source, Mapping) or not isinstance(source, Corpus | Iterable):
         raise TypeError(f"source must be a Corpus, a path or an iterable of arrays, but is {type(source).__name__}.")
     return source
+
+
+def _write(source: Corpus | Iterable[Any], out: PathLike, job: Job) -> Written:
+    items = _corpus_items(source, job) if isinstance(source, Corpus) else None
+    with closing(Writer(out, job, items.audio_fields if items else ())) as writer:
+        try:
+            if items:
+                writer.written.skipped += items.problems
+                _write_corpus(writer, items, job.shard_size, job.order_seed)
+            else:
+                _write_arrays(writer, source, job)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or error.filename:
+                raise
+            raise OSError(error.errno, os.strerror(error.errno), str(writer.scratch)) from None
+    return writer.written
 
 
 def write_shards(
@@ -129,8 +150,9 @@ def write_shards(
     on_error: str = "raise",
     threads: int | None = None,
     progress: bool = True,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Written:
-    """Writes a corpus as shards into the folder `out`, or goes on where the same call stopped.
+    """Writes a corpus as shards into the folder or to the URL `out`, or goes on where the same call stopped.
 
     Args:
         source: A Corpus, what `open_corpus` takes, or an iterable of arrays, of dicts such as
@@ -147,20 +169,11 @@ def write_shards(
         overwrite: Replaces the shards that `out` holds.
         allow_commands: Runs the shell commands of a Kaldi `wav.scp` or of Lhotse sources.
         on_error: "skip" leaves out what cannot be read, and warns of it.
+        storage_options: The arguments of the fsspec driver, for `out` and for a source that is given by URL.
 
     Returns:
         The paths of this part's shards, a list that `open_corpus` takes. Its `skipped` has the problems.
     """
-    job = Job(**{name: value for name, value in locals().items() if name not in ("source", "out")})
-    source = _opened(source, job.sample_rate)
-    items = _corpus_items(source, job) if isinstance(source, Corpus) else None
-    with closing(Writer(out, job, items.audio_fields if items else ())) as writer:
-        if items:
-            writer.written.skipped += items.problems
-            _write_corpus(writer, items, job.shard_size, job.order_seed)
-        else:
-            stored = job.features == "stored"
-            _write_arrays(
-                writer, source, job.shard_size, job.order_seed, default_rate=job.sample_rate, has_features=stored
-            )
-    return writer.written
+    job = Job(**{name: value for name, value in locals().items() if name in Job.__annotations__})
+    with storage.using(storage_options, [storage.public(os.fspath(out))]):
+        return _write(_opened(source, job.sample_rate, storage_options), out, job)

@@ -1,12 +1,14 @@
 """Writes the shards that are not there yet, with their utterances encoded on all cores."""
 
 import os
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice, tee
 from pathlib import Path
 
+from .. import storage
 from ..audio.limits import AudioError
 from ..errors import CorpusError, Problem, listing, warn
 from ..indexing.numbering import PartOfSet
@@ -26,7 +28,7 @@ Run = tuple[int, list[Item], bool]  # a shard's number, its utterances, and whet
 
 
 class Written(PartOfSet):
-    """The paths of a part's shards, and what one call did.
+    """The paths or URLs of a part's shards, and what one call did.
 
     Attributes:
         kept: How many of the shards were there already.
@@ -44,9 +46,10 @@ class Writer:
     """Call `open`, then `write` for the shards that are ours, `finish` and `close`."""
 
     def __init__(self, out: "str | os.PathLike[str]", job: Job, audio_fields: Sequence[str]) -> None:
-        if "://" in os.fspath(out):
-            raise ValueError(f"out must be a local folder, but is {out!r}. Write there, then copy the shards.")
-        self.out, self.written, self._job, self._format = Path(out).expanduser(), Written(), job, FORMATS[job.format]
+        self._is_remote = storage.is_remote(out)
+        self.out = storage.public(os.fspath(out)).rstrip("/") if self._is_remote else str(Path(out).expanduser())
+        self.scratch = Path(tempfile.gettempdir() if self._is_remote else self.out)  # for files without a name
+        self.written, self._job, self._format = Written(), job, FORMATS[job.format]
         self._packer = Packer(job.codec, (job.format, job.codec) != ("hdf", "wav"), job.sample_rate, job.features)
         self._audio_fields = audio_fields
         self._num_shards, self._bins, self._progress = 0, 0, progress_bar("", None, show=False)
@@ -57,7 +60,7 @@ class Writer:
         return part == (number * num_parts // self._num_shards if number < self._num_shards else number % num_parts)
 
     def open(
-        self, source: str, num_shards: int = 0, is_source: Callable[[list[Path]], Path | None] = lambda files: None
+        self, source: str, num_shards: int = 0, is_source: Callable[[list[str]], str | None] = lambda files: None
     ) -> None:
         """`source` is a digest of what is known of the source ahead."""
         self._digest, self._num_shards = digest([], [source, self._job.settings]), num_shards
@@ -67,7 +70,7 @@ class Writer:
         self._folder = Folder(
             self.out, names, self._digest, is_ours=self.is_ours, overwrite=self._job.overwrite, is_source=is_source
         )
-        self.out.mkdir(parents=True, exist_ok=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
 
     def expect(self, num_utterances: int | None) -> None:
         """Starts the progress bar."""
@@ -91,9 +94,9 @@ class Writer:
         with closing(in_order(self._packer, wanted, self._job.threads)) as results:
             for number, items, stamp in behind:
                 with self._folder.new_shard(number) as files:
-                    name = self._folder.files(number)[0].name
+                    name = os.path.basename(self._folder.files(number)[0])
                     holds = self._packer.codec, self._packer.has_features, self._audio_fields
-                    shard = Shard(files, name, self.out, str(stamp), *holds)
+                    shard = Shard(files, name, self.scratch, str(stamp), *holds)
                     self._format.write(shard, self._good(islice(results, len(items))))
 
     def finish(self, num_shards: int) -> None:
@@ -111,7 +114,8 @@ class Writer:
 
     def _missing(self, shards: Iterable[Run]) -> Iterator[tuple[int, list[Item], Stamp]]:
         for number, items, is_last in shards:
-            self.written.append(self._folder.files(number)[0])
+            path = self._folder.files(number)[0]
+            self.written.append(path if self._is_remote else Path(path))
             if self._folder.has(number, stamp := self._stamp(items, is_last)):
                 self.written.kept += 1
                 self._progress.update(len(items))
@@ -125,7 +129,7 @@ class Writer:
                 bins = result.features.values.shape[1]
                 self._bins = self._bins or bins
                 if bins != self._bins:
-                    result = Problem(result.id, str(self.out), f"has features of {bins} bins, not {self._bins}")
+                    result = Problem(result.id, self.out, f"has features of {bins} bins, not {self._bins}")
             if isinstance(result, Packed):
                 self.written.num_utterances += 1
                 self.written.seconds += result.duration

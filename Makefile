@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
-.PHONY: demo test test-all lint fuzz
+.PHONY: demo test test-all lint docs fuzz
 
 $(VENV)/installed: setup.cfg setup.py $(shell find $(CODECS) $(OPS) -type f)
 	$(PYTHON) -m venv $(VENV)
@@ -29,6 +29,12 @@ lint: $(VENV)/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(VENV)/installed
+	rm -rf build/pages
+	mkdir -p build/pages
+	cp -r README.md CHANGELOG.md docs examples benchmarks graphs build/pages
+	$(BIN)/mkdocs build
 
 # Needs clang with its sanitizer runtimes, and the programs flac and ffmpeg for the seeds.
 fuzz: $(VENV)/installed

@@ -1,14 +1,13 @@
-"""Which rows `Corpus.filter` keeps, and which part of `Corpus.split` each goes to."""
+"""Which rows `Corpus.filter` keeps."""
 
-import hashlib
-import json
-from numbers import Integral, Real
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from .. import arguments
-from ..errors import CorpusError
+from ..errors import CorpusError, listing
+from ..index.fields import is_absent, value_key
 from ..index.index import Index
 from .utterances import rows_of
 
@@ -31,43 +30,38 @@ def mask_of(index: Index, keep: Any) -> np.ndarray:
     return mask
 
 
-def values_of(index: Index, field: str) -> list[Any]:
-    values = index.field(field)
+def _refuse_unknown(index: Index, field: str, values: Sequence[Any]) -> None:
     if all(value is None for value in values):
         first = index.problem(0, f'has no "{field}", and neither has any other')
-        raise CorpusError(f"{first} Name a field that the corpus has.")
+        names = ", ".join(next(iter(index.fields([0]))))
+        raise CorpusError(f"{first} Name a field that the corpus has{f', such as {names}' * bool(names)}.")
+
+
+def spellings_of(index: Index, field: str) -> list[str | None]:
+    values = index.spellings(field)
+    _refuse_unknown(index, field, values)
     return values
 
 
-def mask_by_field(index: Index, field: str, wanted: Any) -> np.ndarray:
-    """Values are compared as text, as formats differ on whether a speaker is 19 or "19"."""
-    several = isinstance(wanted, list | tuple | set | frozenset | np.ndarray)
-    texts = {None if value is None else str(value) for value in (wanted if several else [wanted])}
-    return np.array([(None if value is None else str(value)) in texts for value in values_of(index, field)])
-
-
-def _shares(parts: Any) -> np.ndarray:
-    if isinstance(parts, Integral):
-        return np.ones(arguments.integer("parts", parts, 1, 1 << 24)) / int(parts)
-    shares: list[Any] = [parts, 1 - float(parts)] if isinstance(parts, Real) else list(parts)
-    if not all(isinstance(share, Real) and float(share) > 0 for share in shares) or abs(sum(shares) - 1) > 1e-6:
-        raise ValueError(f"parts must be a count, a share, or shares that add up to 1, but is {parts!r}.")
-    return np.array(shares, float)
-
-
-def part_numbers(index: Index, parts: Any, by: str, seed: int) -> tuple[np.ndarray, int]:
-    """The part of each row, and the number of parts. Groups are ordered by a hash, and cut nearest to the shares."""
-    shares, salt = _shares(parts), str(arguments.integer("seed", seed, -(2**62))).encode()
-    values = values_of(index, by)
-    if None in values:
-        lacking = index.problem(values.index(None), f'has no "{by}" to split by')
-        raise CorpusError(f"{lacking} Filter such utterances out first.")
-    keys = b"".join(hashlib.blake2b(json.dumps(str(v)).encode(), digest_size=8, key=salt).digest() for v in values)
-    _, groups, sizes = np.unique(np.frombuffer(keys, "<u8"), return_inverse=True, return_counts=True)
-    if len(sizes) < len(shares):
-        raise CorpusError(f'The corpus has {len(sizes)} different "{by}", too few for {len(shares)} parts.')
-    borders = np.searchsorted(np.cumsum(sizes) - sizes / 2, np.cumsum(shares)[:-1] * len(index))
-    # No part is left empty.
-    least = np.arange(1, len(shares))
-    borders = np.maximum.accumulate(np.clip(borders - least, 0, len(sizes) - len(shares))) + least
-    return np.searchsorted(borders, groups, "right"), len(shares)
+def mask_by_field(index: Index, field: str, wanted: Any) -> tuple[np.ndarray, str]:
+    """And a message on the wanted values that no row has, or nothing. A list matches by any of its items."""
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes) and getattr(wanted, "ndim", 1)
+    asked = {None if is_absent(each) else value_key(each): each for each in (wanted if several else [wanted])}
+    if field in ("id", "text"):
+        values = spellings = index.field(field)
+    else:
+        values, spellings = map(list, zip(*((f.get(field), f.spelling(field)) for f in index.fields()), strict=True))
+    _refuse_unknown(index, field, values)
+    key, found, mask = cache(value_key), set(), np.zeros(len(index), bool)
+    for row, (value, spelling) in enumerate(zip(values, spellings, strict=True)):
+        forms = (spelling, *map(str, value if isinstance(value, list) else [value]))
+        if matches := [each for each in ([None] if value is None else map(key, forms)) if each in asked]:
+            found.update(matches)
+            mask[row] = True
+    if not (unknown := [repr(value) for each, value in asked.items() if each not in found and each is not None]):
+        return mask, ""
+    if field == "id":
+        return mask, f"{len(unknown)} of the ids to keep are not in the corpus:{listing(sorted(unknown))}"
+    present = [f"{each!r:.80}" for each in sorted(set(filter(None, spellings)))]
+    named = ", ".join(unknown[:10]) + f" and {len(unknown) - 10} more" * (len(unknown) > 10)
+    return mask, f"No utterance has the {field} {named}. The corpus has:{listing(present)}"

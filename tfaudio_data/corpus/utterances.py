@@ -25,7 +25,7 @@ _CHUNK = 4096
 Record = dict[str, Any]  # a row of a stream: its columns, its strings and its `path`
 
 
-@dataclass
+@dataclass(frozen=True)
 class Utterance:
     """What the index knows of an utterance. `utterance["speaker"]` is a field, or None where it is absent.
 
@@ -36,7 +36,7 @@ class Utterance:
     text: str | None
     place: str
     format: str
-    events: list[Event] | None = field(repr=False)  # (start, end, label), in seconds from its start
+    _events: list[Event] | None = field(repr=False)
     _fields: tuple[bytes, float] = field(repr=False)
     _streams: dict[str, Record] = field(repr=False)
 
@@ -49,8 +49,18 @@ class Utterance:
         return Fields.parse(*self._fields)
 
     def __getitem__(self, name: str) -> Any:
-        is_own = name in ("id", "text", "duration") or (name == "events" and self.events is not None)
+        is_own = name in ("id", "text", "duration") or (name == "events" and self.has_events)
         return getattr(self, name) if is_own else self.fields.get(name)
+
+    @property
+    def events(self) -> list[Event]:
+        """Each is (start, end, label), in seconds from the utterance's start and clipped to it."""
+        return self._events or []
+
+    @property
+    def has_events(self) -> bool:
+        """Whether it is annotated, so that an empty `events` means that nothing happens."""
+        return self._events is not None
 
     @cached_property
     def audio_fields(self) -> dict[str, "Utterance"]:

@@ -31,7 +31,7 @@ class Fields(dict[str, Any]):
         fields = Fields(json.loads(stored.decode()) if stored else ())
         fields._written = fields.pop(WRITTEN, None)
         if window_start >= 0:
-            fields["window_start"] = window_start
+            fields.setdefault("window_start", window_start)
         return fields
 
     def name_of(self, name: str) -> str:
@@ -58,6 +58,10 @@ class Fields(dict[str, Any]):
         if self._written and name in self._written:
             return self._written[name]
         return None if (value := super().get(name)) is None else str(value)
+
+    def as_changes(self) -> dict[str, Any]:
+        """For another row's `stored_with`."""
+        return {**self, WRITTEN: self._written} if self._written else dict(self)
 
     def stored_with(self, changes: dict[str, Any]) -> bytes:
         """For the index. A value of None takes the field away."""

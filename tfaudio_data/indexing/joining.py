@@ -1,91 +1,168 @@
-"""Parallel files: text and targets that are stored apart from their audio go into its rows, by id.
+"""Parallel files: text, targets and further audio that are stored apart go into the audio's rows, by id.
 
 From there on they are part of the audio's shards, whatever their own order and number of files.
 """
 
+import dataclasses
 import json
+import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import CorpusError
-from ..index.columns import encode, encode_fields, pack_strings
+from ..index.columns import WRITTEN, encode_fields
+from ..index.editing import field_arrays, text_arrays
+from ..index.fields import Fields
 from ..index.index import Index
+from ..index.names import name_key
+from .audio_fields import OWN, has_audio, joined_stream, with_partners
 
 MAIN_STREAM = "classes"  # RETURNN's name for targets
 
 
-def _values(part: Index, place: str, name: str | None) -> list[dict[str, Any]]:
-    """What each row of a parallel file gives."""
-    rows = [
-        fields if text is None else fields | {"text": text}
-        for fields, text in zip(part.fields(), part.field("text"), strict=True)
-    ]
-    if name is None:
-        return rows
-    keys = {key for row in rows for key in row}
-    key = next((key for key in (name, "text", MAIN_STREAM) if key in keys), None)
-    if key is None and len(keys) != 1:
-        raise CorpusError(f'{place}: it is not clear which of {sorted(keys)} is "{name}". Join it without a name.')
-    key = key or keys.pop()
-    return [{name: row[key]} if key in row else {} for row in rows]
+class _Parallel(NamedTuple):
+    index: Index
+    place: str
+    name: str | None  # of the one field that it gives
+    keys: list[str]  # of its ids
+
+    def column(self) -> str | None:
+        """Which of its values it gives under its `name`; None if it gives only audio."""
+        names = Fields((name, None) for fields in self.index.fields() for name in fields)
+        names.update({"text": None} if self.index["has_text"].any() else {})
+        if self.name in self.index.audio_fields and self.name not in names:
+            return None
+        if column := next((name for name in (self.name, "text", MAIN_STREAM) if name in names), None):
+            return None if has_audio(self.index) and self.index.strings("format", [0]) == ["folder"] else column
+        if has_audio(self.index) or (OWN in self.index.audio_fields and len(names) != 1):
+            return None
+        if len(names) != 1:
+            raise CorpusError(f'{self.place}: it is not clear which of {sorted(names)} is "{self.name}". Join it without a name.')
+        return next(iter(names))
+
+    def values(self, column: str | None) -> list[dict[str, Any]]:
+        """What each row gives."""
+        if self.name is None:
+            rows = zip(self.index.fields(), self.index.field("text"), strict=True)
+            return [fields.as_changes() | ({} if text is None else {"text": text}) for fields, text in rows]
+        if column is None:
+            return [{}] * len(self.index)
+        return [
+            {} if value is None else {self.name: value} | ({WRITTEN: {self.name: text}} if text != str(value) else {})
+            for value, text in zip(self.index.field(column), self.index.spellings(column), strict=True)
+        ]
+
+    def streams(self, column: str | None) -> dict[str, Index]:
+        """The audio fields that it gives."""
+        if self.name is None:
+            return {name: self.index.audio_stream(name) for name in self.index.audio_fields if name != OWN}
+        if self.name in self.index.audio_fields:
+            return {self.name: self.index.audio_stream(self.name)}
+        return {self.name: self.index.audio_stream(OWN)} if has_audio(self.index) or column is None else {}
 
 
-def _add(index: Index, additions: dict[bytes, bytes]) -> None:
-    """`additions` are JSON objects by id."""
-    texts, fields = list(index.raw_strings("text")), list(index.raw_strings("fields"))
-    has_text = index["has_text"].copy()
-    for row, name in enumerate(index.raw_strings("id")):
-        if added := additions.get(name):
-            values = json.loads(added)
-            if (text := values.pop("text", None)) is not None:
-                texts[row], has_text[row] = encode(str(text)), True
-            fields[row] = encode_fields(json.loads(fields[row] or "{}") | values)
-    index.arrays |= pack_strings("text", texts) | pack_strings("fields", fields) | {"has_text": has_text}
+def _merge(additions: dict[str, bytes], part: _Parallel, column: str | None) -> dict[str, set[str]]:
+    """Adds its values to the JSON objects by id. Gives the ids that have each field."""
+    given: dict[str, set[str]] = {}
+    for key, values in zip(part.keys, part.values(column), strict=True):
+        before = json.loads(additions.get(key) or "{}")
+        for name, value in values.items():
+            if name == WRITTEN:
+                before[name] = before.get(name, {}) | value
+            elif before.setdefault(name, value) != value:
+                raise CorpusError(
+                    f'{part.place}: utterance "{key}" is given a second, different "{name}". '
+                    'Remove it, or name the fields, as in join={"words": PATH, "phones": PATH}.'
+                )
+            else:
+                given.setdefault(name, set()).add(key)
+        additions[key] = encode_fields(before)
+    return given
+
+
+def _add(index: Index, keys: Sequence[str], additions: dict[str, bytes]) -> None:
+    texts = index.field("text")
+
+    def change(row: int) -> dict[str, Any]:
+        values = json.loads(additions.get(keys[row]) or "{}")
+        texts[row] = values.pop("text", texts[row])
+        return values
+
+    index.arrays |= field_arrays(index, map(change, range(len(index)))) | text_arrays(texts)
     for *_, entry in index.deferred:
-        values = json.loads(additions.get(encode(entry["id"])) or "{}")
+        values = json.loads(additions.get(name_key(entry["id"])) or "{}")
         entry.update(text=values.pop("text", entry["text"]), fields=(entry["fields"] or {}) | values)
+
+
+def _tell_unused_audio(index: Index, keys: Sequence[str], part: _Parallel) -> None:
+    """Audio that is joined without a name, and is not the utterances' own."""
+    if part.name is not None or not has_audio(part.index):
+        return
+    own, stream = dict(zip(keys, index.paths(np.arange(len(index))), strict=True)), part.index.audio_stream(OWN)
+    pairs = {(path, own.get(key, path)) for key, path in zip(part.keys, stream.paths(np.arange(len(stream))), strict=True)}
+    if any(path not in ("", other) and os.path.realpath(path) != os.path.realpath(other) for path, other in pairs):
+        advice = 'To pair it with the utterances, give it a name, as in join={"clean": PATH}.'
+        if not part.index["has_text"].any() and (not len(part.index["fields"]) or stream.strings("format")[0] == "folder"):
+            raise CorpusError(f"{part.place}: it holds audio, and no text to join. {advice}")
+        index.notes.append(f"{part.place}: its text and fields are joined, but not its audio. {advice}")
+
+
+def _tell_unused_ids(index: Index, known: set[str], parallel: Sequence[_Parallel]) -> None:
+    if len(index) and all(known.isdisjoint(part.keys) for part in parallel):
+        raise CorpusError(
+            f'{parallel[0].place}: none of its ids, such as "{parallel[0].keys[0]}", is one of the audio\'s, such as '
+            f'"{index.strings("id", [0])[0]}". Parallel files, and files that hold no audio, are joined by id.'
+        )
+    for part in parallel:
+        if unused := [key for key in part.keys if key not in known]:
+            index.notes.append(f'{part.place}: {len(unused)} of its ids, such as "{unused[0]}", have no audio.')
+
+
+def _without_rows(part: Index) -> Index:
+    empty = part.take(np.zeros(len(part), bool))
+    return dataclasses.replace(empty, arrays={key: array for key, array in empty.arrays.items() if "/" not in key})
+
+
+def _joined(index: Index, parallel: Sequence[_Parallel]) -> Index:
+    keys = list(map(name_key, index.strings("id")))
+    _tell_unused_ids(index, {*keys, *(name_key(problem.id) for problem in index.problems)}, parallel)
+    additions: dict[str, bytes] = {}
+    given: dict[str, set[str]] = {}
+    streams: dict[str, list[tuple[Index, str]]] = {}
+    for part in parallel:
+        _tell_unused_audio(index, keys, part)
+        column = None if part.name is None else part.column()
+        for name, having in _merge(additions, part, column).items():
+            given.setdefault(name, set()).update(having)
+        for name, stream in part.streams(column).items():
+            streams.setdefault(name, []).append((stream, part.place))
+    for name, having in given.items():
+        if lacking := [row for row, key in enumerate(keys) if key not in having]:
+            first = index.problem(lacking[0], f'has no "{name}" in the parallel files')
+            index.notes.append(f"{first} So it is with {len(lacking)} in all.")
+    if given:
+        _add(index, keys, additions)
+    for name in streams if len(index) else ():
+        index.arrays |= joined_stream(index, name, streams[name])
+    # Audio beside a text or in a further column may not be what the files were joined for.
+    return with_partners(index, [name for name in streams if name not in given and name in {p.name for p in parallel}])
 
 
 def join_by_id(parts: Sequence[Index], places: Sequence[str], names: Sequence[str | None]) -> Index:
     """The sum of the parts that hold audio, with the rows of the others added to theirs."""
-    parallel = [i for i, part in enumerate(parts) if len(part) and not part["sample_rate"].any()]
+    parallel = {
+        i: _Parallel(part, places[i], names[i], list(map(name_key, part.strings("id"))))
+        for i, part in enumerate(parts)
+        if len(part) and not part["sample_rate"].any()
+    }
     if not parallel:
-        return Index.join(parts) if len(parts) > 1 else parts[0]
+        return with_partners(Index.join(parts) if len(parts) > 1 else parts[0], [])
     if len(parallel) == len(parts):
         raise CorpusError(
             f"{places[0]}: it holds text or targets, but no audio. Name it together with the audio, to join the two "
             'by id. If it does list audio, say where, as in columns={"audio": "NAME"}.'
         )
-    index = Index.join([p.take(np.zeros(len(p), bool)) if i in parallel else p for i, p in enumerate(parts)])
-    ids = list(index.raw_strings("id"))
-    known = {*ids, *(encode(problem.id) for problem in index.problems)}
-    additions: dict[bytes, bytes] = {}
-    given: dict[str, set[bytes]] = {}
-    for i in parallel:
-        own_ids = list(parts[i].raw_strings("id"))
-        if known.isdisjoint(own_ids) and len(parallel) == 1 and ids:
-            raise CorpusError(
-                f'{places[i]}: it holds no audio, and none of its ids, such as "{parts[i].strings("id", [0])[0]}", is '
-                f'one of the audio\'s, such as "{index.strings("id", [0])[0]}". Parallel files are joined by id.'
-            )
-        for name, values in zip(own_ids, _values(parts[i], places[i], names[i]), strict=True):
-            before = json.loads(additions.get(name) or "{}")
-            for key, value in values.items():
-                if before.setdefault(key, value) != value:
-                    raise CorpusError(
-                        f'{places[i]}: utterance "{name.decode(errors="replace")}" is given a second, different '
-                        f'"{key}". Remove it, or name the fields, as in join={{"words": PATH, "phones": PATH}}.'
-                    )
-                given.setdefault(key, set()).add(name)
-            additions[name] = encode_fields(before)
-        if unused := [name for name in own_ids if name not in known]:
-            first = unused[0].decode(errors="replace")
-            index.notes.append(f'{places[i]}: {len(unused)} of its ids, such as "{first}", have no audio.')
-    for key, having in given.items():
-        if lacking := [row for row, name in enumerate(ids) if name not in having]:
-            first_problem = index.problem(lacking[0], f'has no "{key}" in the parallel files')
-            index.notes.append(f"{first_problem} So it is with {len(lacking)} in all.")
-    _add(index, additions)
-    return index
+    index = Index.join([_without_rows(part) if i in parallel else part for i, part in enumerate(parts)])
+    return _joined(index, list(parallel.values()))

@@ -112,7 +112,7 @@ class _Shard:
         index = self._index
         if entry.from_cwd:
             index.cwd = os.getcwd()
-        for path in getattr(entry, "rests_on", ()):
+        for path in entry.rests_on:
             if path not in index.watched:
                 index.watched[path] = stamp(path)
         streams = {
@@ -162,7 +162,7 @@ class _Shard:
             arrays |= pack_strings(name, values)
         columns, index.event_names = events.event_arrays([row.events for row in rows], *index.recording_seconds())
         arrays |= columns
-        index.left_out = sorted({name for entry in entries for name in getattr(entry, "left_out", ())})
+        index.left_out = sorted({name for entry in entries for name in entry.left_out})
 
         content = b"".join(index[name].tobytes() for name in ("id", "id_sizes", "num_samples"))
         fingerprint = int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little")

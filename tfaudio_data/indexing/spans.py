@@ -23,7 +23,7 @@ def is_span(entry: Entry, audio: Probe) -> bool:
     if entry.start_seconds is not None or entry.sample_span is not None:
         return True
     seconds = audio.num_samples / (audio.sample_rate * entry.speed)
-    return getattr(entry, "other_length", "") == "cut" and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
+    return entry.other_length == "cut" and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
 
 
 def _wanted(entry: Entry, rate: int) -> tuple[int, int | None]:
@@ -45,7 +45,7 @@ def _other_length(entry: Entry, seconds: float) -> str:
     """A remark if the entry's duration is not that of its audio, and its format takes the audio's word."""
     if not entry.seconds or abs(entry.seconds - seconds) <= TOLERANCE_SECONDS:
         return ""
-    if getattr(entry, "other_length", "note") == "note":
+    if entry.other_length == "note":
         return f"lasts {seconds:.2f} s, not {entry.seconds} s; all of it is used"
     advice = 'if the audio is whole, pass columns={"duration": ""}'
     raise AudioError(f"lasts {seconds:.2f} s, but its row says {entry.seconds:g} s; {advice}")

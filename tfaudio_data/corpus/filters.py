@@ -9,13 +9,13 @@ import numpy as np
 from ..errors import CorpusError, listing
 from ..index.fields import is_absent, value_key
 from ..index.index import Index
-from .utterances import rows_of
+from .utterances import utterances
 
 
 def mask_of(index: Index, keep: Any) -> np.ndarray:
     """From a function of an utterance, a mask, row numbers or a slice."""
     if callable(keep):
-        return np.fromiter((bool(keep(utterance)) for utterance in rows_of(index)), bool, len(index))
+        return np.fromiter((bool(keep(utterance)) for utterance in utterances(index)), bool, len(index))
     if not isinstance(keep, slice):
         keep = np.asarray(keep if isinstance(keep, np.ndarray | str) else list(keep))
         if keep.dtype == bool and keep.shape == (len(index),):

@@ -2,13 +2,13 @@
 
 import errno
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..errors import CorpusError, listing, warn
 from ..indexing.building import build_index
 from ..indexing.paths import PathLike, Paths, patterns_of
-from ..indexing.sources import found_sources
+from ..indexing.sources import Joined, found_sources
 from .corpus import Corpus
 
 
@@ -39,7 +39,10 @@ def open_corpus(
     sample_rate: int | None = None,
     data_root: PathLike | None = None,
     columns: Mapping[str, str] | None = None,
-    join: Paths | Mapping[str, Paths] | None = None,
+    join: Joined = None,
+    time_unit: str | None = None,
+    sample_bits: int | None = None,
+    allow_missing: bool = False,
     reindex: bool = False,
 ) -> Corpus:
     """Opens a corpus in any of the formats of docs/formats.md, and indexes it the first time.
@@ -50,9 +53,23 @@ def open_corpus(
         sample_rate: For formats that store none. Audio that states its own rate is read at that rate.
         data_root: What a manifest's relative paths count from, and the value of a leading `$data_root`.
         columns: Which column or key holds what, where its name does not tell: `{"audio": "clip", "text": "norm"}`.
-        join: Parallel files, whose text and fields are added by id; or a dict from field names to such files.
-        reindex: Scans again, whatever is cached. Needed after the audio files of a manifest were edited.
+        join: Parallel files, whose text and fields are added by id; or a dict from field names to such files, or to
+            audio, which becomes an audio field: `{"clean": "clean_speech/"}`.
+        time_unit: "seconds", "ms" or "samples", for columns of times whose names do not tell.
+        sample_bits: 16, 24 or 32: the scale of samples that are stored in integers of 32 bits or more.
+        allow_missing: Opens a set of shards that has gaps, or a pack that did not finish.
+        reindex: Scans again, whatever is cached. Needed after whole audio files of a manifest changed their lengths.
     """
-    patterns = patterns_of(paths)
-    options = {"sample_rate": sample_rate, "data_root": data_root, "columns": columns, "join": join}
-    return report(open_unchecked(patterns, reindex=reindex, **options), patterns)
+    paths = list(paths) if isinstance(paths, Iterator) else paths
+    corpus = open_unchecked(
+        paths,
+        sample_rate=sample_rate,
+        data_root=data_root,
+        columns=columns,
+        join=join,
+        time_unit=time_unit,
+        sample_bits=sample_bits,
+        allow_missing=allow_missing,
+        reindex=reindex,
+    )
+    return report(corpus, paths)

@@ -1,10 +1,10 @@
 """Single utterances with their audio, in plain Python."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,10 +19,16 @@ from ..index.columns import AUDIO_FIELD, FEATURES, STREAM_COLUMNS, STREAM_SHARD_
 from ..index.events import Event
 from ..index.fields import Fields
 from ..index.index import Index
-from ..indexing.sources import restore_copies
+from ..indexing.copies import copy_at
 
 _CHUNK = 4096
 Record = dict[str, Any]  # a row of a stream: its columns, its strings and its `path`
+T = TypeVar("T")
+
+
+def _reading(record: Record, read: Callable[[], T]) -> T:
+    """A converted copy is made again if it is gone."""
+    return record["copy"].reading(read) if record["copy"] else read()
 
 
 @dataclass(frozen=True)
@@ -128,8 +134,9 @@ class Utterance:
         """
         if field is not None:
             return self._fitted(field)
-        decoder = partial(decode, codec=Codec(self._record["codec"]))
-        samples = load_samples(self._record["path"], self._record, self._record["pieces"], decoder)
+        record = self._record
+        decoder = partial(decode, codec=Codec(record["codec"]))
+        samples = _reading(record, partial(load_samples, record["path"], record, record["pieces"], decoder))
         return samples if self.channel < 0 else np.ascontiguousarray(samples[:, self.channel, None])
 
     def encoded(self) -> bytes | None:
@@ -137,7 +144,11 @@ class Utterance:
         record = self._record
         if record["start"] >= 0 or record["stored_rate"] or (self.channel >= 0 and self.channels > 1):
             return None
-        return encoded_file(record["path"], record, record["pieces"]) if self.has_audio else None
+        return (
+            _reading(record, partial(encoded_file, record["path"], record, record["pieces"]))
+            if self.has_audio
+            else None
+        )
 
     def stored_features(self) -> Features | None:
         if not (record := self._streams.get(FEATURES)) or not record["num_bins"]:
@@ -150,9 +161,14 @@ class Utterance:
         """The stored features, float32 [frames, bins]."""
         if not (features := self.stored_features()):
             return None
-        if has_changed(features.path, *(self._streams[FEATURES][name] for name in STREAM_SHARD_COLUMNS)):
-            raise AudioError("has features in a shard that has changed since it was indexed")
-        return load_features(features)
+        record = self._streams[FEATURES]
+
+        def load() -> np.ndarray:
+            if has_changed(features.path, max(record["file_size"], record["whole_size"]), record["file_mtime_ns"]):
+                raise AudioError("has features in a shard that has changed since it was indexed")
+            return load_features(features)
+
+        return _reading(record, load)
 
 
 def _records(stream: Index, rows: np.ndarray, shards: np.ndarray) -> Iterator[Record]:
@@ -160,11 +176,13 @@ def _records(stream: Index, rows: np.ndarray, shards: np.ndarray) -> Iterator[Re
     columns |= {name: stream[name][shards].tolist() for name in STREAM_SHARD_COLUMNS}
     columns |= {name: stream.raw_strings(name, rows) for name in ("pieces", "recipe", "cause")}
     columns["path"] = stream.paths(rows)
+    columns["copy"] = [copy_at(stream, path) for path in columns["path"]] if stream.copies else [None] * len(rows)
     columns["place"] = map(stream.place, columns["path"])
     return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
 
 
-def rows_of(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Iterator[Utterance]:
+def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Iterator[Utterance]:
+    """Those in `rows`, or all. They can be pickled, and read from any thread."""
     rows = np.arange(len(index)) if rows is None else np.asarray(rows, np.int64)
     streams = {name: index.stream(name) for name in ("", *index.streams)}
     for chunk in (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)):
@@ -180,9 +198,3 @@ def rows_of(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Ite
         ):
             by_name = dict(zip(streams, records, strict=True))
             yield Utterance(name, text, records[0]["place"], format, events, fields, by_name)
-
-
-def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Iterator[Utterance]:
-    """Those in `rows`, or all, ready to be read. They can be pickled, and read from any thread."""
-    restore_copies(index)
-    return rows_of(index, rows)

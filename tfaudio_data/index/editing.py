@@ -59,6 +59,8 @@ def with_values(index: Index, columns: Mapping[str, Sequence[Any]]) -> Index:
         stored, names = events.event_arrays(rows, np.zeros(len(index)), index["num_samples"] / index["sample_rate"])
         arrays |= stored
     if fields:
-        arrays |= field_arrays(index, (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)))
+        arrays |= field_arrays(
+            index, (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
+        )
     # What only `pack` can read would be packed with its old values.
     return with_arrays(index, arrays, event_names=names, deferred=[])

@@ -102,7 +102,9 @@ class _Cutter:
         index = self._index
         if not index.has_events:
             return self._repeated("events")
-        timelines = Timelines(np.ascontiguousarray(index["events"]).view(EVENT), index["events_sizes"] // EVENT.itemsize)
+        timelines = Timelines(
+            np.ascontiguousarray(index["events"]).view(EVENT), index["events_sizes"] // EVENT.itemsize
+        )
         rows = self._each(np.where(index["has_events"], np.arange(len(index)), -1))
         return timelines.arrays(rows, self._starts / self._rates, (self._starts + self._lengths) / self._rates)
 

@@ -39,7 +39,9 @@ class _Parallel(NamedTuple):
         if has_audio(self.index) or (OWN in self.index.audio_fields and len(names) != 1):
             return None
         if len(names) != 1:
-            raise CorpusError(f'{self.place}: it is not clear which of {sorted(names)} is "{self.name}". Join it without a name.')
+            raise CorpusError(
+                f'{self.place}: it is not clear which of {sorted(names)} is "{self.name}". Join it without a name.'
+            )
         return next(iter(names))
 
     def values(self, column: str | None) -> list[dict[str, Any]]:
@@ -101,10 +103,14 @@ def _tell_unused_audio(index: Index, keys: Sequence[str], part: _Parallel) -> No
     if part.name is not None or not has_audio(part.index):
         return
     own, stream = dict(zip(keys, index.paths(np.arange(len(index))), strict=True)), part.index.audio_stream(OWN)
-    pairs = {(path, own.get(key, path)) for key, path in zip(part.keys, stream.paths(np.arange(len(stream))), strict=True)}
+    pairs = {
+        (path, own.get(key, path)) for key, path in zip(part.keys, stream.paths(np.arange(len(stream))), strict=True)
+    }
     if any(path not in ("", other) and os.path.realpath(path) != os.path.realpath(other) for path, other in pairs):
         advice = 'To pair it with the utterances, give it a name, as in join={"clean": PATH}.'
-        if not part.index["has_text"].any() and (not len(part.index["fields"]) or stream.strings("format")[0] == "folder"):
+        if not part.index["has_text"].any() and (
+            not len(part.index["fields"]) or stream.strings("format")[0] == "folder"
+        ):
             raise CorpusError(f"{part.place}: it holds audio, and no text to join. {advice}")
         index.notes.append(f"{part.place}: its text and fields are joined, but not its audio. {advice}")
 

@@ -2,59 +2,86 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .. import arguments, storage
 from ..audio.limits import MAX_RATE
 from ..cache.mirror import with_urls
 from ..cache.store import stamp
-from ..errors import CorpusError, warn
+from ..errors import CorpusError
 from ..formats import find_sources
 from ..formats.parsing.fields import ROLES
-from ..formats.parsing.source import Options, Source
+from ..formats.parsing.source import SAMPLE_BITS, TIME_UNITS, Options, Source
 from ..index.index import Index
 from . import remote
-from .numbering import missing_shards
+from .audio_fields import with_audio_aside
+from .numbering import refuse_missing_shards
 from .paths import PathLike, Paths, expand_braces, paths_of, patterns_of
 
+Joined = Paths | Mapping[str, Paths] | None
 
-def _options(sample_rate: int | None, data_root: PathLike | None, columns: Mapping[str, str] | None) -> Options:
-    if sample_rate is not None:
-        sample_rate = arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
+
+def _options(
+    sample_rate: int | None = None,
+    data_root: PathLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    time_unit: str | None = None,
+    sample_bits: int | None = None,
+) -> Options:
     if data_root is not None and not storage.is_remote(data_root):
         data_root = os.path.abspath(os.path.expanduser(data_root))
     named = {arguments.choice("each key of columns", role, ROLES): str(name) for role, name in (columns or {}).items()}
-    return Options(sample_rate, None if data_root is None else str(data_root), dict(sorted(named.items())) or None)
+    return Options(
+        sample_rate=None if sample_rate is None else arguments.integer("sample_rate", sample_rate, 1, MAX_RATE),
+        data_root=None if data_root is None else str(data_root),
+        columns=dict(sorted(named.items())) or None,
+        time_unit=arguments.choice("time_unit", time_unit, (None, *TIME_UNITS)),
+        sample_bits=arguments.choice("sample_bits", sample_bits, (None, *SAMPLE_BITS)),
+    )
+
+
+class _Group(NamedTuple):
+    """The corpus itself, or what is joined to it under one name or none."""
+
+    given: Any
+    patterns: list[str]
+    name: str | None = None
+    is_joined: bool = False
+
+
+def _groups(paths: Paths, join: Joined) -> list[_Group]:
+    joined: Iterable[tuple[Any, Any]] = join.items() if isinstance(join, Mapping) else [(None, join)] if join else []
+    groups = [_Group(paths, patterns_of(paths))]
+    for name, given in joined:
+        if isinstance(join, Mapping) and not (name and isinstance(name, str)):
+            raise ValueError(f"Each key of join must be the name of a field, but one is {name!r}.")
+        groups.append(_Group(given, patterns_of(given), name, is_joined=True))
+    return groups
 
 
 @contextmanager
 def found_sources(
-    paths: Paths,
-    *,
-    sample_rate: int | None = None,
-    data_root: PathLike | None = None,
-    columns: Mapping[str, str] | None = None,
-    join: Paths | Mapping[str, Paths] | None = None,
+    paths: Paths, *, join: Joined = None, allow_missing: bool = False, **given: Any
 ) -> Iterator[tuple[list[Source], list[str | None]]]:
-    """The sources, and for each the field that it is joined as, or None. Remote ones can be read inside the block."""
-    options = _options(sample_rate, data_root, columns)
-    joined: Iterable[tuple[str | None, Paths]] = join.items() if isinstance(join, Mapping) else [(None, join or [])]
-    groups = [(None, patterns_of(paths)), *((name, patterns_of(each)) for name, each in joined if join)]
+    """The sources, and for each the field that it is joined as, or None. Remote ones can be read inside the block.
+
+    `given` are the arguments of `open_corpus` that formats go by.
+    """
+    options, groups = _options(**given), _groups(paths, join)
     sources: list[Source] = []
     names: list[str | None] = []
     try:
-        with ExitStack() as stack:
-            # One mirror serves all groups, as two of the same folder would wait for each other.
-            everything = [pattern for _, patterns in groups for pattern in patterns]
-            local = stack.enter_context(remote.mirrored(everything, expand_braces))
-            for number, (name, patterns) in enumerate(groups):
-                own = _in_mirror(patterns, local) if len(groups) > 1 else local
-                found = find_sources(paths_of(own), options._replace(is_parallel=number > 0))
-                sources += found
-                names += [name] * len(found)
-            for message in missing_shards(str(source.path) for source in sources if source.is_archive):
-                warn(with_urls(message))
+        # One mirror serves all groups, as two of the same folder would wait for each other.
+        with remote.mirrored([pattern for group in groups for pattern in group.patterns], expand_braces) as local:
+            for group in groups:
+                own = _in_mirror(group.patterns, local) if len(groups) > 1 else local
+                found = find_sources(paths_of(own), options._replace(is_parallel=group.is_joined), own)
+                if not allow_missing:
+                    refuse_missing_shards(group.given, found)
+                sources += [with_audio_aside(each, bool(group.name)) for each in found] if group.is_joined else found
+                names += [group.name] * len(found)
             yield sources, names
     except OSError as error:
         raise CorpusError(f"{error.filename}: it cannot be read: {error.strerror}.") from error

@@ -61,7 +61,7 @@ def test_partners_that_are_missing_damaged_or_of_another_length_are_problems(noi
     longer, damaged, absent = map(str, corpus.problems)
     assert corpus.ids == ["d"] and f"{noisy}/a.wav" in longer and f"{clean}/a.wav) lasts 0.260 s" in longer
     assert f"{clean}/b.wav" in damaged and 'has no audio field "clean"' in absent
-    with pytest.raises(tad.CorpusError, match='"a" lasts 0.250 s'):
+    with pytest.raises(tad.CorpusError, match=r'"a" lasts 0\.250 s'):
         tad.Pipeline(corpus)
     shutil.copytree(noisy, clean, dirs_exist_ok=True)
     assert len(tad.open_corpus(noisy, join={"clean": clean})) == 4
@@ -69,7 +69,7 @@ def test_partners_that_are_missing_damaged_or_of_another_length_are_problems(noi
 
 def test_joined_audio_is_never_dropped_in_silence(tmp_path):
     own, other = write_manifest(tmp_path / "own", [400, 500]), write_manifest(tmp_path / "other", [400, 500])
-    with pytest.raises(tad.CorpusError, match='join={"clean": PATH}'):
+    with pytest.raises(tad.CorpusError, match="give it a name"):
         tad.open_corpus(own, join=other.parent)
     with pytest.warns(tad.CorpusWarning, match="but not its audio"):
         assert tad.open_corpus(own, join=other).audio_fields == []

@@ -80,6 +80,6 @@ def test_records_cover_the_whole_corpus_or_are_refused(tmp_path):
     (tmp_path / "u0.wav").unlink()
     with pytest.warns(tad.CorpusWarning):
         corpus = tad.open_corpus(path)
-    with pytest.raises(tad.CorpusError, match='"u0" .*on_error="skip"'):
+    with pytest.raises(tad.CorpusError, match=r'"u0" .*on_error="skip"'):
         corpus.dataset()
     assert [record["id"] for record in corpus.dataset(on_error="skip").as_numpy_iterator()] == [b"u1"]

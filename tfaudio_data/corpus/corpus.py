@@ -127,7 +127,7 @@ class Corpus:
         return self._index.field(name)
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each utterance: id, text, duration, num_samples, sample_rate, channels, any events, and the fields."""
+        """The columns id, text, duration, num_samples, sample_rate and channels, any events, and the fields."""
         import pandas
 
         return pandas.DataFrame(table_of(self._index))
@@ -181,7 +181,7 @@ class Corpus:
             mask &= self.durations >= arguments.number("min_seconds", min_seconds, 0)
         if max_seconds is not None:
             mask &= self.durations <= arguments.number("max_seconds", max_seconds, 0)
-        unknown = []
+        unknown: list[str] = []
         for name, wanted in [*([] if ids is None else [("id", ids)]), *fields.items()]:
             matches, message = mask_by_field(self._index, name, wanted)
             mask &= matches

@@ -45,7 +45,7 @@ def spellings_of(index: Index, field: str) -> list[str | None]:
 
 def mask_by_field(index: Index, field: str, wanted: Any) -> tuple[np.ndarray, str]:
     """And a message on the wanted values that no row has, or nothing. A list matches by any of its items."""
-    several = isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes) and getattr(wanted, "ndim", 1)
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes) and getattr(wanted, "ndim", 1) > 0
     asked = {None if is_absent(each) else value_key(each): each for each in (wanted if several else [wanted])}
     if field in ("id", "text"):
         values = spellings = index.field(field)

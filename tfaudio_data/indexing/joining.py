@@ -23,20 +23,20 @@ MAIN_STREAM = "classes"  # RETURNN's name for targets
 
 
 class _Parallel(NamedTuple):
-    index: Index
+    rows: Index
     place: str
     name: str | None  # of the one field that it gives
     keys: list[str]  # of its ids
 
     def column(self) -> str | None:
         """Which of its values it gives under its `name`; None if it gives only audio."""
-        names = Fields((name, None) for fields in self.index.fields() for name in fields)
-        names.update({"text": None} if self.index["has_text"].any() else {})
-        if self.name in self.index.audio_fields and self.name not in names:
+        names = Fields((name, None) for fields in self.rows.fields() for name in fields)
+        names.update({"text": None} if self.rows["has_text"].any() else {})
+        if self.name in self.rows.audio_fields and self.name not in names:
             return None
         if column := next((name for name in (self.name, "text", MAIN_STREAM) if name in names), None):
-            return None if has_audio(self.index) and self.index.strings("format", [0]) == ["folder"] else column
-        if has_audio(self.index) or (OWN in self.index.audio_fields and len(names) != 1):
+            return None if has_audio(self.rows) and self.rows.strings("format", [0]) == ["folder"] else column
+        if has_audio(self.rows) or (OWN in self.rows.audio_fields and len(names) != 1):
             return None
         if len(names) != 1:
             raise CorpusError(
@@ -47,22 +47,22 @@ class _Parallel(NamedTuple):
     def values(self, column: str | None) -> list[dict[str, Any]]:
         """What each row gives."""
         if self.name is None:
-            rows = zip(self.index.fields(), self.index.field("text"), strict=True)
+            rows = zip(self.rows.fields(), self.rows.field("text"), strict=True)
             return [fields.as_changes() | ({} if text is None else {"text": text}) for fields, text in rows]
         if column is None:
-            return [{}] * len(self.index)
+            return [{}] * len(self.rows)
         return [
             {} if value is None else {self.name: value} | ({WRITTEN: {self.name: text}} if text != str(value) else {})
-            for value, text in zip(self.index.field(column), self.index.spellings(column), strict=True)
+            for value, text in zip(self.rows.field(column), self.rows.spellings(column), strict=True)
         ]
 
     def streams(self, column: str | None) -> dict[str, Index]:
         """The audio fields that it gives."""
         if self.name is None:
-            return {name: self.index.audio_stream(name) for name in self.index.audio_fields if name != OWN}
-        if self.name in self.index.audio_fields:
-            return {self.name: self.index.audio_stream(self.name)}
-        return {self.name: self.index.audio_stream(OWN)} if has_audio(self.index) or column is None else {}
+            return {name: self.rows.audio_stream(name) for name in self.rows.audio_fields if name != OWN}
+        if self.name in self.rows.audio_fields:
+            return {self.name: self.rows.audio_stream(self.name)}
+        return {self.name: self.rows.audio_stream(OWN)} if has_audio(self.rows) or column is None else {}
 
 
 def _merge(additions: dict[str, bytes], part: _Parallel, column: str | None) -> dict[str, set[str]]:
@@ -100,16 +100,16 @@ def _add(index: Index, keys: Sequence[str], additions: dict[str, bytes]) -> None
 
 def _tell_unused_audio(index: Index, keys: Sequence[str], part: _Parallel) -> None:
     """Audio that is joined without a name, and is not the utterances' own."""
-    if part.name is not None or not has_audio(part.index):
+    if part.name is not None or not has_audio(part.rows):
         return
-    own, stream = dict(zip(keys, index.paths(np.arange(len(index))), strict=True)), part.index.audio_stream(OWN)
+    own, stream = dict(zip(keys, index.paths(np.arange(len(index))), strict=True)), part.rows.audio_stream(OWN)
     pairs = {
         (path, own.get(key, path)) for key, path in zip(part.keys, stream.paths(np.arange(len(stream))), strict=True)
     }
     if any(path not in ("", other) and os.path.realpath(path) != os.path.realpath(other) for path, other in pairs):
         advice = 'To pair it with the utterances, give it a name, as in join={"clean": PATH}.'
-        if not part.index["has_text"].any() and (
-            not len(part.index["fields"]) or stream.strings("format")[0] == "folder"
+        if not part.rows["has_text"].any() and (
+            not len(part.rows["fields"]) or stream.strings("format")[0] == "folder"
         ):
             raise CorpusError(f"{part.place}: it holds audio, and no text to join. {advice}")
         index.notes.append(f"{part.place}: its text and fields are joined, but not its audio. {advice}")

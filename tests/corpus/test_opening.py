@@ -1,11 +1,11 @@
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from builders import clips, encode, python, signal, write_manifest, write_oggzip, write_shar
-from reading import opened
 
 import tfaudio_data as tad
 from tfaudio_data.indexing import building as indexing
@@ -174,11 +174,12 @@ def test_dataset_gives_the_stored_bytes(tmp_path):
         (["2019.zip", "2024.zip", "dev-1.zip", "train-3.zip"], "", ""),
     ],
 )
-def test_a_missing_shard_of_a_numbered_set_is_reported(tmp_path, names, pattern, missing):
+def test_a_missing_shard_of_a_numbered_set_is_refused(tmp_path, names, pattern, missing):
     for name in names:
         write_oggzip(tmp_path / name, clips([name]))
-    told = opened(tmp_path / pattern)[1]
-    assert missing in told and bool(missing) == bool(told)
+    with pytest.raises(tad.CorpusError, match=f"{missing}.*allow_missing=True") if missing else nullcontext():
+        tad.open_corpus(tmp_path / pattern)
+    assert len(tad.open_corpus(tmp_path / pattern, allow_missing=True)) >= 2
 
 
 def test_a_shard_that_is_named_again_through_a_link_or_its_folder_is_an_error(tmp_path):

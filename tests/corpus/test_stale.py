@@ -38,7 +38,7 @@ def test_a_span_that_ended_with_its_file_follows_that_file(tmp_path, row):
     assert tad.open_corpus(tmp_path / "m.json").num_samples == 4160
 
 
-@pytest.mark.parametrize("decoder", ["native", "python"])
+@pytest.mark.parametrize("decoder", ["native", "soundfile"])
 def test_files_too_many_to_check_at_opening_are_checked_as_they_are_read(tmp_path, monkeypatch, kernels, decoder):
     monkeypatch.setattr(scan, "MAX_WATCHED", 0)
     (tmp_path / "a.wav").write_bytes(encode(signal(8000)))

@@ -24,7 +24,7 @@ _NUMBERED = (
 )
 
 
-def missing_shards(paths: Iterable[str]) -> Iterator[str]:
+def _gaps(paths: Iterable[str]) -> Iterator[str]:
     """A message for each set with gaps. A shard that is there, but was not named, was left out on purpose."""
     sets: dict[tuple[str, str, int], dict[int, str]] = {}
     for path in paths:
@@ -92,5 +92,5 @@ def refuse_missing_shards(named: object, sources: Sequence[Source]) -> None:
     if isinstance(named, PartOfSet) or (len(archives) == 1 and name in [path.name for path in archives[0].files]):
         return
     paths = [str(source.path) for source in archives]
-    for fault in filter(None, chain(missing_shards(paths), _unfinished(paths))):
+    for fault in filter(None, chain(_gaps(paths), _unfinished(paths))):
         raise CorpusError(f"{with_urls(fault)} To use what is there, pass allow_missing=True (--allow-missing).")

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from ..audio.limits import AudioError
 from ..cache.converted import CONVERTED, ConvertedCopy, make_room, unwritable
 from ..cache.store import stamp
-from ..corpus.utterances import rows_of
+from ..corpus.utterances import utterances
 from ..errors import CorpusError
 from ..index.columns import FEATURES, pack_strings
 from ..index.index import Index
@@ -33,7 +33,7 @@ def _convert(index: Index, rows: np.ndarray, causes: Causes, file: IO[bytes]) ->
     """The rows' features end to end; then JSON with the causes of those that failed."""
     sizes = index.stream(FEATURES)["num_samples"]
     make_room(4 * int(sizes[rows].sum()))
-    for number, (row, utterance) in enumerate(zip(rows, rows_of(index, rows), strict=True)):
+    for number, (row, utterance) in enumerate(zip(rows, utterances(index, rows), strict=True)):
         try:
             features = utterance.features()
             assert features is not None

@@ -172,9 +172,7 @@ class CorpusItems:
         return Item(
             utterance.id,
             utterance.text,
-            {**utterance.fields, EVENTS: utterance.events}
-            if getattr(utterance, "has_events", utterance.events)
-            else utterance.fields,
+            {**utterance.fields, EVENTS: utterance.events} if utterance.has_events else utterance.fields,
             utterance.place,
             lambda: (utterance.samples(), utterance.sample_rate),
             [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],

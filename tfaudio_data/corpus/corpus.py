@@ -39,6 +39,11 @@ class Corpus:
         hours, shards = self.durations.sum() / 3600, self.num_shards
         return f"<Corpus: {len(self)} utterances, {hours:.2f} h, {shards} shards, {len(self.problems)} problems>"
 
+    def _repr_html_(self) -> str:
+        from ..notebook.corpus import corpus_html
+
+        return corpus_html(self)
+
     def __iter__(self) -> Iterator[Utterance]:
         return utterances(self._index)
 

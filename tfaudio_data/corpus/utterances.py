@@ -46,6 +46,11 @@ class Utterance:
     _fields: tuple[bytes, float] = field(repr=False)
     _streams: dict[str, Record] = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        from ..notebook.utterance import utterance_html
+
+        return utterance_html(self)
+
     @property
     def _record(self) -> Record:
         return self._streams[""]

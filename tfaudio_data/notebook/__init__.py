@@ -1,0 +1,1 @@
+"""How a corpus, an utterance and a pipeline show themselves in a notebook."""

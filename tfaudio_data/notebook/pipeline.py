@@ -86,7 +86,10 @@ def _draw(axes: Any, panel: _Panel) -> None:
 
 
 def plot_batch(pipeline: Pipeline, epoch: int, step: int, max_rows: int) -> Any:
-    step, max_rows = arguments.integer("step", step, 0, pipeline.steps_per_epoch - 1), arguments.integer("max_rows", max_rows, 1, 64)
+    step, max_rows = (
+        arguments.integer("step", step, 0, pipeline.steps_per_epoch - 1),
+        arguments.integer("max_rows", max_rows, 1, 64),
+    )
     batch = next(pipeline.epoch(epoch, step).as_numpy_iterator())
     rows = [{key: values[i] for key, values in batch.items()} for i in np.flatnonzero(batch["weight"])[:max_rows]]
     if not rows:

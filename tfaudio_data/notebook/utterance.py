@@ -58,7 +58,9 @@ def _heard(utterance: Utterance, events: list[Event] | None) -> str:
 
 
 def utterance_html(utterance: Utterance) -> str:
-    audio = f"{utterance.duration:.2f} s, {utterance.sample_rate} Hz, {utterance.channels} channel(s), {utterance.codec}"
+    audio = (
+        f"{utterance.duration:.2f} s, {utterance.sample_rate} Hz, {utterance.channels} channel(s), {utterance.codec}"
+    )
     audio += f"; the first {MAX_SECONDS} s are shown" * (utterance.duration > MAX_SECONDS)
     known = [("text", utterance.text), ("audio", audio), ("place", utterance.place)]
     known += [("events", utterance["events"] if utterance.has_events else None), *utterance.fields.items()]

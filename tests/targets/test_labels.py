@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 import tfaudio_data as tad
 from tfaudio_data.index.derived import derived
 from tfaudio_data.index.index import Index
-from tfaudio_data.targets import lookup as targets
-from tfaudio_data.targets import values
+from tfaudio_data.targets import encoding, values
 
 
 @given(st.text(min_size=1))
@@ -56,7 +55,7 @@ def test_integers_pass_through_however_they_are_written(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::tfaudio_data.errors.CorpusWarning")
 def test_a_large_corpus_is_encoded_once_for_each_encoder_and_version(tmp_path, monkeypatch):
-    for module in (values, targets):
+    for module in (values, encoding):
         monkeypatch.setattr(module, "CACHED_FROM_ROWS", 3)
 
     def labels_of(encoder, **options):
@@ -84,3 +83,73 @@ def test_a_damaged_or_unwritable_cache_of_arrays_costs_only_time(tmp_path, cache
     monkeypatch.setenv("TFAUDIO_DATA_CACHE", str(tmp_path / "long.wav"))
     with pytest.warns(tad.CorpusWarning, match="cannot be cached"):
         assert derived(index, "x", lambda: {"a": np.arange(3)})["a"].sum() == 3
+
+
+def labels_by_id(pipeline):
+    rows = rows_by_id(pipeline)
+    return [np.ravel(rows[name]["labels"])[: rows[name]["label_lengths"]].tolist() for name in sorted(rows)]
+
+
+@pytest.mark.parametrize(
+    ("written", "names", "labels"),
+    [
+        ([7, 7.0, "7.0", 10, 10.0], ["7", "10"], [0, 0, 0, 1, 1]),
+        ([7.0, 10.0], ["10.0", "7.0"], [1, 0]),  # as the first release numbered them
+        (["007", 7, "1.10", 1.1], ["007", "1.1", "1.10", "7"], [0, 3, 2, 1]),
+    ],
+)
+def test_a_number_is_one_class_however_it_is_written(tmp_path, written, names, labels):
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * len(written), label=written))
+    classes = tad.Classes.from_corpus(corpus, field="label")
+    assert classes.names == names
+    assert labels_by_id(tad.Pipeline(corpus, labels=classes)) == [[label] for label in labels]
+
+
+@pytest.mark.parametrize("gap", [float("nan"), None, "", " "])
+def test_a_missing_value_is_no_class(tmp_path, gap):
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * 3, label=["yes", gap, "no"]))
+    classes = tad.Classes.from_corpus(corpus, field="label")
+    assert classes.names == ["no", "yes"]
+    with pytest.raises(tad.CorpusError, match='"u1" has '):
+        tad.Pipeline(corpus, labels=classes)
+
+
+def test_characters_fold_the_case_and_say_once_what_they_drop(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "CACHED_FROM_ROWS", 1)
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * 4, text=["!!", "Ab, BA!", "", "Äb"]))
+    assert tad.Characters.from_corpus(corpus, lower=True).alphabet == " !,abä"
+    for _ in ("encoded", "cached"):
+        with pytest.warns(tad.CorpusWarning, match=r"5 character.*'!' \(3\), ',' \(1\), 'ä' \(1\)") as caught:
+            pipeline = tad.Pipeline(corpus, labels=tad.Characters("ab ", lower=True, unknown="drop"))
+        assert len(caught) == 1
+        assert labels_by_id(pipeline) == [[], [1, 2, 3, 2, 1], [], [2]]
+    with pytest.raises(ValueError, match=r"\['A'\].*lower case"):
+        tad.Characters("Ab", lower=True)
+
+
+def test_a_subclass_s_own_encoding_reaches_the_batch_and_is_never_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "CACHED_FROM_ROWS", 1)
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * 2, text=["ab", "b"]))
+
+    class Ended(tad.Characters):
+        def encode(self, text):
+            return [*super().encode(text), self.last]
+
+    class Swapped(tad.Classes):
+        def encode(self, value):
+            return 1 - super().encode(value)
+
+    class Shifted(tad.Subwords):
+        def encode(self, text):
+            return [1]
+
+    for Ended.last in (1, 2):
+        assert labels_by_id(tad.Pipeline(corpus, labels=Ended("ab"))) == [[1, 2, Ended.last], [2, Ended.last]]
+    assert labels_by_id(tad.Pipeline(corpus, labels=tad.DecoderLabels(Ended("ab")))) == [[1, 2, 2, 4], [2, 2, 4]]
+    assert labels_by_id(tad.Pipeline(corpus, labels=Swapped(["ab", "b"]))) == [[1], [0]]
+    assert labels_by_id(tad.Pipeline(corpus, labels=Shifted.from_corpus(corpus))) == [[1], [1]]
+    with pytest.raises(ValueError, match="Shifted has an encoding of its own"):
+        tad.Pipeline(corpus, labels=Shifted.from_corpus(corpus, nbest=2))
+    Ended.last = 300
+    with pytest.raises(ValueError, match=r"Ended gave the label 300.*only 0 to 2"):
+        tad.Pipeline(corpus, labels=Ended("ab"))

@@ -56,3 +56,32 @@ def test_a_stopped_run_ends_with_the_weights_of_one_that_was_not_and_other_data_
     counter = keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: begun.append(batch))
     assert fit("stopped", counter) == fit("whole")
     assert len(begun) == 16 // steps_per_execution
+
+
+@pytest.mark.parametrize("own_save", [False, True])
+def test_a_subclass_keeps_its_methods_and_trains_on_no_batch_twice(manifest, tmp_path, own_save):
+    class Backup(keras.callbacks.BackupAndRestore):
+        saves = 0
+
+        def _save_model(self):
+            self.saves += 1
+            (keras.callbacks.BackupAndRestore._save_model(self) if own_save else super()._save_model())
+
+    def fit(backup, last_step):
+        def note(batch, logs):
+            if int(model.optimizer.iterations) == last_step:
+                raise KeyboardInterrupt
+
+        model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
+        model.compile("sgd", "mse", jit_compile=False)
+        callbacks = [backup, keras.callbacks.LambdaCallback(on_train_batch_end=note)]
+        args = pipeline.fit_args(callbacks, lambda batch: (batch["speed"][:, None], batch["speed"]))
+        model.fit(**args, epochs=2, verbose=0)
+        return int(model.optimizer.iterations)
+
+    pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1)
+    backup = Backup(str(tmp_path / "backup"), save_freq=4)
+    with pytest.raises(KeyboardInterrupt):
+        fit(backup, 15)
+    assert backup.saves == 4  # after the steps 4, 8, 10 and 14
+    assert fit(Backup(str(tmp_path / "backup"), save_freq=4), None) == 20

@@ -92,28 +92,6 @@ def test_ctc_trains_with_validation_and_filler_rows(corpus, decoder, jit_compile
     assert model.evaluate(dev.keras_dataset(), verbose=0) == pytest.approx(losses[-1], rel=1e-5)
 
 
-def test_ctc_loss_equals_tensorflow_s_on_each_utterance_alone():
-    logits = np.random.default_rng(0).normal(size=(4, 12, 4)).astype(np.float32)
-    labels, lengths = np.array([[1, 1, 2], [3, 0, 0], [0, 0, 0], [0, 0, 0]], np.int32), np.array([12, 5, 3, 1])
-    alone = [
-        tf.nn.ctc_loss(
-            labels[i : i + 1], logits[i : i + 1, : lengths[i]], [count], lengths[i : i + 1], False, blank_index=0
-        )
-        for i, count in enumerate([3, 1, 0])
-    ]
-    loss = tad.CTCLoss()(labels, tad.CTCOutput()(logits, lengths), np.array([1, 1, 1, 0], np.float32))
-    assert float(loss) == pytest.approx(np.mean(alone), rel=1e-5)
-
-
-def test_a_ctc_model_saves_and_loads(tmp_path):
-    model, inputs = ctc_model(), {"inputs": np.ones((1, 5, 80)), "input_lengths": np.array([3])}
-    model.compile("sgd", tad.CTCLoss())
-    model.save(tmp_path / "model.keras")
-    loaded = keras.models.load_model(tmp_path / "model.keras")
-    assert isinstance(loaded.loss, tad.CTCLoss)
-    np.testing.assert_array_equal(loaded(inputs), model(inputs))
-
-
 @pytest.mark.parametrize("fixed_shapes", [False, True])
 def test_predictions_are_matched_to_ids(corpus, fixed_shapes):
     pipeline = tad.Pipeline(corpus, features=tad.LogMel(80), batch_size=4, num_buckets=3, fixed_shapes=fixed_shapes)

@@ -7,6 +7,8 @@ keeps its folder and file names, and stores the pipeline's state inside the weig
 import json
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import h5py
@@ -20,72 +22,106 @@ WEIGHTS, METADATA = "latest.weights.h5", "training_metadata.json"
 ATTRIBUTE = "tfaudio_data_state"
 
 
-class ExactBackup(keras.callbacks.Callback):
-    """Stands in for `original`. Unless batches come in order, there is no step to resume at, but only an epoch."""
+def _path(backup: keras.callbacks.BackupAndRestore, name: str) -> str:
+    return tf.io.gfile.join(os.fspath(backup.backup_dir), name)
 
-    def __init__(
-        self, original: keras.callbacks.BackupAndRestore, pipeline: Pipeline, follow: FollowEpoch, in_order: bool
-    ) -> None:
-        super().__init__()
-        if not in_order and original.save_freq != "epoch":
-            raise ValueError(
-                f"BackupAndRestore has save_freq={original.save_freq}, but a service gives an epoch's batches in any "
-                'order, so a run cannot go on from a step. Pass save_freq="epoch".'
-            )
-        self._original, self._pipeline, self._follow = original, pipeline, follow
-        self._folder = os.fspath(original.backup_dir)
+
+def _stored_state(backup: keras.callbacks.BackupAndRestore) -> dict[str, Any] | None:
+    if not tf.io.gfile.exists(_path(backup, WEIGHTS)):
+        return None
+    with tempfile.TemporaryDirectory() as scratch:
+        tf.io.gfile.copy(_path(backup, WEIGHTS), os.path.join(scratch, WEIGHTS))
+        with h5py.File(os.path.join(scratch, WEIGHTS)) as file:
+            return json.loads(file.attrs.get(ATTRIBUTE, "null"))
+
+
+@contextmanager
+def _naming(backup: keras.callbacks.BackupAndRestore) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{_path(backup, WEIGHTS)}: {error}") from None
+
+
+def resumed(pipeline: Pipeline, backup: keras.callbacks.BackupAndRestore, allow_changes: bool) -> Pipeline:
+    """The pipeline that goes on from the backup, if there is one."""
+    if (state := _stored_state(backup)) is not None:
+        with _naming(backup):
+            pipeline = pipeline.continued_from(state) if allow_changes else pipeline
+            pipeline.resume(state)
+    return pipeline
+
+
+class ExactBackup(keras.callbacks.BackupAndRestore):
+    """Made by `exact`."""
+
+    _pipeline: Pipeline
+    _follow: FollowEpoch
+    _saved_at = (0, 0)
+
+    def _place(self) -> tuple[int, int] | None:
+        if (state := _stored_state(self)) is not None:
+            with _naming(self):
+                return self._pipeline.resume(state)
+        if not tf.io.gfile.exists(_path(self, METADATA)):
+            return None
+        # Keras wrote this one, or a subclass that saves in its own way. Its batch is 0 at the end of an epoch.
+        with tf.io.gfile.GFile(_path(self, METADATA)) as file:
+            saved = json.load(file)
+        done = min(saved["batch"] + 1, self._follow.steps) if saved.get("batch") else 0
+        return saved["epoch"] + done // self._follow.steps, done % self._follow.steps
 
     def on_train_begin(self, logs: Any = None) -> None:
-        place, path = None, tf.io.gfile.join(self._folder, WEIGHTS)
-        if tf.io.gfile.exists(path):
-            with tempfile.TemporaryDirectory() as scratch:
-                tf.io.gfile.copy(path, os.path.join(scratch, WEIGHTS))
-                with h5py.File(os.path.join(scratch, WEIGHTS)) as file:
-                    state = file.attrs.get(ATTRIBUTE)
-            try:
-                place = None if state is None else self._pipeline.resume(json.loads(state))
-            except ValueError as error:
-                raise ValueError(f"{path}: {error}") from None
-        self._original.set_model(self.model)
-        self._original.on_train_begin(logs)
+        place = self._place()
+        super().on_train_begin(logs)
         if place:
-            if place[1] and self.params["steps"] != self._pipeline.steps_per_epoch:
+            if place[1] and self.params["steps"] != self._follow.steps:
                 raise ValueError(
-                    "Keras would take the resumed epoch's length for that of all. Call fit without "
-                    "steps_per_epoch and class_weight; `select` can weigh the rows."
+                    "Keras would take the resumed epoch's length for that of all. Call fit without steps_per_epoch, "
+                    "and with x as fit_args gives it; `select` can change the batches."
                 )
             self._follow.resume_at, self.model._initial_epoch = place, place[0]
-        self._unsaved = 0
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._epoch, self._step = epoch, self._follow.start_step
+        self._saved_at = place or (0, 0)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        steps, every = self._pipeline.steps_per_epoch, self._original.save_freq
-        self._step = min(self._step + self.model.steps_per_execution, steps)
-        self._unsaved += self.model.steps_per_execution
+        follow, (epoch, step) = self._follow, self._saved_at
+        unsaved = follow.step - (step if epoch == follow.epoch else 0)
         # The epoch's last step is saved after its validation.
-        if every != "epoch" and self._unsaved >= every and self._step < steps:
-            self._save(self._step)
+        if self.save_freq != "epoch" and unsaved >= self.save_freq and follow.step < follow.steps:
+            self._note_place()
+            self._save_model()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        stopped_inside = self.model.stop_training and self._original.save_freq != "epoch"
-        self._save(self._step if stopped_inside else self._pipeline.steps_per_epoch)
+        if self.save_freq == "epoch" or not self.model.stop_training:
+            self._follow.step = self._follow.steps
+        self._note_place()
+        self._save_model()
 
-    def on_train_end(self, logs: Any = None) -> None:
-        self._original.on_train_end(logs)
+    def _note_place(self) -> None:
+        """Also where Keras keeps it, for a subclass that has its own `_save_model`."""
+        self._saved_at = divmod(self._follow.epoch * self._follow.steps + self._follow.step, self._follow.steps)
+        self._current_epoch, self._last_batch_seen = self._saved_at[0], max(self._saved_at[1] - 1, 0)
 
-    def _save(self, step: int) -> None:
-        state = self._pipeline.state(self._epoch, step)
-        tf.io.gfile.makedirs(self._folder)
+    def _save_model(self) -> None:
+        self._note_place()  # a subclass may save at any time
+        tf.io.gfile.makedirs(os.fspath(self.backup_dir))
         with tempfile.TemporaryDirectory() as scratch:
             self.model.save_weights(os.path.join(scratch, WEIGHTS))
             with h5py.File(os.path.join(scratch, WEIGHTS), "r+") as file:
-                file.attrs[ATTRIBUTE] = json.dumps(state)
+                file.attrs[ATTRIBUTE] = json.dumps(self._pipeline.state(*self._saved_at))
             with open(os.path.join(scratch, METADATA), "w") as file:
-                json.dump({"epoch": state["epoch"], "batch": max(state["step"] - 1, 0)}, file)
+                json.dump({"epoch": self._current_epoch, "batch": self._last_batch_seen}, file)
             for name in (WEIGHTS, METADATA):
-                path = tf.io.gfile.join(self._folder, name)
-                tf.io.gfile.copy(os.path.join(scratch, name), f"{path}.partial", overwrite=True)
-                tf.io.gfile.rename(f"{path}.partial", path, overwrite=True)
-        self._unsaved = 0
+                draft = _path(self, f"{name}.{self._pipeline.rank}.partial")  # ranks may share the folder
+                tf.io.gfile.copy(os.path.join(scratch, name), draft, overwrite=True)
+                tf.io.gfile.rename(draft, _path(self, name), overwrite=True)
+
+
+def exact(original: keras.callbacks.BackupAndRestore, pipeline: Pipeline, follow: FollowEpoch) -> ExactBackup:
+    """Stands in for `original`, with its attributes. A subclass keeps its methods, and its `super()` is ExactBackup."""
+    kind, bases = type(original), (ExactBackup,)
+    if kind is not keras.callbacks.BackupAndRestore:
+        bases = (kind, *bases)
+    backup = object.__new__(type(kind.__name__, bases, {"_pipeline": pipeline, "_follow": follow}))
+    backup.__dict__ = original.__dict__
+    return backup

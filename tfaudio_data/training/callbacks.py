@@ -6,50 +6,39 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from ..ops.library import traced
 from ..ops.steps import Step
-
-
-def _host_variable(value: np.ndarray) -> tf.Variable:
-    """An ordinary variable, also in a strategy's scope, where a tf.Variable would be mirrored."""
-    with tf.device("/CPU:0"):
-        return ResourceVariable(value, trainable=False)
+from .caller import replicas_of
+from .job import Job, host_variable
 
 
 class FollowEpoch(keras.callbacks.Callback):
-    """Tells datasets which epoch Keras is in, and among how many replicas the model divides a batch.
+    """Keeps `job` at the epoch that Keras is in. On JAX each use of `self.model` costs time, so steps go without.
 
     Attributes:
         resume_at: An epoch, and the step that it starts at.
-        start_step: That of the current epoch.
+        epoch, start_step: Of the current epoch.
+        step: How many of its steps are done once the current execution is.
         stops_epoch_only: Whether `stop_training` was set just to end the current epoch.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, job: Job, steps: int) -> None:
         super().__init__()
-        self.resume_at, self.start_step, self.stops_epoch_only = (0, 0), 0, False
-        # Under a strategy, Keras peeks at the data before it tells of the model, and needs equal pieces even then.
-        devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-        replicas = tf.distribute.get_strategy().num_replicas_in_sync if tf.distribute.has_strategy() else len(devices)
-        self._job = _host_variable(np.array([0, 0, replicas], np.int64))
-
-    def use_one_replica(self) -> None:
-        self._job.scatter_nd_update([[2]], [1])
-
-    def jobs(self, validation: bool = False) -> tf.data.Dataset:
-        """One element: the job at the time when it is taken. Validation always takes epoch 0, whole."""
-        mask = np.array([not validation, not validation, 1], np.int64)
-        with tf.device("/CPU:0"):
-            return tf.data.Dataset.range(1).map(traced(lambda _: tuple(tf.unstack(self._job.read_value() * mask))))
+        self._job, self.steps, self.resume_at, self.stops_epoch_only = job, steps, (0, 0), False
+        self.epoch = self.start_step = self.step = 0
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self.resume_at = (0, 0)
+        self.resume_at, self._stride = (0, 0), self.model.steps_per_execution
+        self._job.divide_among(replicas_of(self.model))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self.start_step = self.resume_at[1] if epoch == self.resume_at[0] else 0
-        self._job.assign([epoch, self.start_step, self.model.distribute_strategy.num_replicas_in_sync])
+        self.epoch = epoch
+        self.start_step = self.step = self.resume_at[1] if epoch == self.resume_at[0] else 0
+        self._job.start_at(epoch, self.start_step)
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self.step = min(self.start_step + batch + self._stride, self.steps)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.stops_epoch_only:
@@ -62,15 +51,12 @@ class EndResumedEpoch(keras.callbacks.Callback):
     It comes after all other callbacks and `follow` before them, so that they see and keep their own `stop_training`.
     """
 
-    def __init__(self, follow: FollowEpoch, steps: int) -> None:
+    def __init__(self, follow: FollowEpoch) -> None:
         super().__init__()
-        self._follow, self._steps = follow, steps
-
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._reached = self._follow.start_step + batch + self.model.steps_per_execution
+        self._follow = follow
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if self._follow.start_step and self._reached >= self._steps and not self.model.stop_training:
+        if self._follow.start_step and self._follow.step == self._follow.steps and not self.model.stop_training:
             self.model.stop_training = self._follow.stops_epoch_only = True
 
 
@@ -87,11 +73,13 @@ class DataWait(keras.callbacks.Callback):
 
     def watch(self, jobs: tf.data.Dataset, last: Step, steps: int) -> tuple[tf.data.Dataset, Step]:
         """Adds the timestamps to a pipeline's two ends. The one after the steps' is when it was first asked."""
-        ready = self._ready = _host_variable(np.zeros(steps + 1))
+        ready = self._ready = host_variable(np.zeros(steps + 1))
 
         @traced
         def stamp(place: Any, element: Any) -> Any:
-            with tf.control_dependencies([ready.scatter_nd_update([[place]], tf.timestamp()[None])]):
+            # TensorFlow refuses its own clock under `enable_op_determinism()`.
+            now = tf.numpy_function(lambda: np.array([time.time()]), [], tf.float64)
+            with tf.control_dependencies([ready.scatter_nd_update([[place]], now)]):
                 return tf.nest.map_structure(tf.identity, element)
 
         return jobs.map(traced(lambda *job: stamp(steps, job))), lambda data: last(data).enumerate().map(stamp)

@@ -1,4 +1,4 @@
-"""A Pipeline in Keras's `fit`, `evaluate` and `predict`."""
+"""A Pipeline in Keras's `fit`."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,69 +6,38 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from ..errors import CorpusError
-from ..ops.library import traced
-from ..ops.steps import Step
-from ..pipeline.devices import prefetched
-from ..pipeline.loader import Batch
 from ..pipeline.pipeline import Pipeline, Select
-from .backup import ExactBackup
+from .backup import exact, resumed
 from .callbacks import DataWait, EndResumedEpoch, FollowEpoch
+from .checks import check_validation
+from .datasets import KerasDataset, for_keras, one_epoch
+from .error_rate import ErrorRate
+from .job import Job
+from .selection import selector
 
 
-class KerasDataset(tf.data.Dataset):
-    """`dataset`, said to have `steps` elements, and prefetched to `device` when it is iterated as it is.
-
-    A strategy builds on the dataset instead, and so gets it without that prefetch, which it could not take.
-    """
-
-    def __init__(self, dataset: tf.data.Dataset, steps: int, device: str | None, follow: FollowEpoch | None) -> None:
-        gpus = tf.config.list_logical_devices("GPU")
-        self._dataset, self._steps, self._follow = dataset, steps, follow
-        self._on_device = prefetched(dataset, device or (gpus[0].name if gpus else None))
-        super().__init__(tf.data.experimental.to_variant(dataset))
-
-    def _inputs(self) -> list[tf.data.Dataset]:
-        return [self._dataset]
-
-    @property
-    def element_spec(self) -> Any:
-        return self._dataset.element_spec
-
-    def cardinality(self) -> tf.Tensor:
-        return tf.constant(self._steps, tf.int64)
-
-    def __iter__(self) -> Any:
-        if self._follow:
-            self._follow.use_one_replica()
-        return iter(self._on_device)
+def _backup_among(callbacks: list[Any], service: str | None) -> keras.callbacks.BackupAndRestore | None:
+    backups = [callback for callback in callbacks if isinstance(callback, keras.callbacks.BackupAndRestore)]
+    for backup in backups:
+        if service is not None and backup.save_freq != "epoch":
+            raise ValueError(
+                f"BackupAndRestore has save_freq={backup.save_freq}, but a service gives an epoch's batches in any "
+                'order, so a run cannot go on from a step. Pass save_freq="epoch".'
+            )
+    return backups[-1] if backups else None
 
 
-def _selector(pipeline: Pipeline, select: Select | None) -> Select:
-    names = list(pipeline._settings.content.labels)
+def _add_validation(training: KerasDataset, validation: Pipeline, select: Select | None, device: str | None) -> Any:
+    """All of a pass. Keras would show it the model only after the first epoch, which is late for a refusal."""
+    dataset = one_epoch(validation._with(sub_epochs=1) if validation.sub_epochs > 1 else validation, select, 0, device)
+    prepare_training = training.prepare
 
-    @traced
-    def default(batch: Batch) -> Any:
-        inputs = {name: batch[name] for name in ("inputs", "input_lengths")}
-        if not names:
-            return (inputs,)
-        labels = batch["labels"] if names == ["labels"] else {name: batch[name] for name in names}
-        return inputs, labels, batch["weight"]
+    def prepare(model: keras.Model, element: Any) -> None:
+        prepare_training(model, element)
+        dataset.prepare(model, dataset.element_spec)
 
-    if select is not None and not callable(select):
-        raise ValueError(f"select must be a function of a batch, but is {select!r}.")
-    return select or default
-
-
-def _selecting(pipeline: Pipeline, select: Select | None) -> Step:
-    selector = _selector(pipeline, select)
-    return lambda batches: batches.map(selector)
-
-
-def for_keras(pipeline: Pipeline, jobs: tf.data.Dataset, select: Select | None, device: str | None) -> KerasDataset:
-    steps = pipeline.steps_per_epoch
-    dataset = pipeline._datasets.of(jobs, pipeline._schedule.tasks.whole, steps, last=_selecting(pipeline, select))
-    return KerasDataset(dataset, steps, device, None)
+    training.prepare = prepare
+    return dataset
 
 
 def fit_args(
@@ -81,41 +50,31 @@ def fit_args(
     allow_changes: bool = False,
 ) -> dict[str, Any]:
     """The dataset is one epoch long. Keras starts it anew after `on_epoch_begin`, and it then reads its job."""
-    if validation is not None and not isinstance(validation, Pipeline):
-        raise ValueError(f"validation must be a Pipeline, but is {validation!r}.")
-    follow, steps = FollowEpoch(), pipeline.steps_per_epoch
-    callbacks = [
-        ExactBackup(callback, pipeline, follow, in_order=service is None)
-        if type(callback) is keras.callbacks.BackupAndRestore
-        else callback
-        for callback in ([callbacks] if isinstance(callbacks, keras.callbacks.Callback) else callbacks or ())
-    ]
-    jobs, last = follow.jobs(), _selecting(pipeline, select)
-    for callback in callbacks:
-        if isinstance(callback, DataWait):
-            jobs, last = callback.watch(jobs, last, steps)
-    resumes = any(isinstance(callback, ExactBackup) for callback in callbacks)
-    order, length = (pipeline._schedule.tasks.either, None) if resumes else (pipeline._schedule.tasks.whole, steps)
+    if validation is not None:
+        check_validation(pipeline, validation)
+    callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
+    if backup := _backup_among(callbacks, service):
+        pipeline = resumed(pipeline, backup, allow_changes)
+    job, steps, selected = Job(0), pipeline.steps_per_epoch, selector(pipeline, select)
+    follow, jobs = FollowEpoch(job, steps), job.dataset()
+
+    def last(batches: tf.data.Dataset) -> tf.data.Dataset:
+        return batches.map(selected)
+
+    for number, callback in enumerate(callbacks):
+        if isinstance(callback, keras.callbacks.BackupAndRestore):
+            callbacks[number] = exact(callback, pipeline, follow)
+        elif isinstance(callback, DataWait):
+            jobs, last = callback.watch(jobs, last, steps)  # type: ignore[assignment]
+        elif isinstance(callback, ErrorRate):
+            callback.select = callback.select or select
+    order, length = (pipeline._schedule.tasks.either, None) if backup else (pipeline._schedule.tasks.whole, steps)
+    dataset = pipeline._datasets.of(jobs, order, length, last=last, service=service)
     args = {
-        "x": KerasDataset(
-            pipeline._datasets.of(jobs, order, length, last=last, service=service), steps, device, follow
-        ),
-        "callbacks": [follow, *callbacks, *[EndResumedEpoch(follow, steps)] * resumes],
+        "x": for_keras(pipeline, job, selected, dataset, device),
+        "callbacks": [follow, *callbacks, *([EndResumedEpoch(follow)] if backup else [])],
         "shuffle": False,
     }
     if validation is not None:
-        args["validation_data"] = for_keras(validation, follow.jobs(validation=True), select, device)
+        args["validation_data"] = _add_validation(args["x"], validation, select, device)
     return args
-
-
-def predict(pipeline: Pipeline, model: keras.Model, select: Select | None) -> dict[str, Any]:
-    selector, ids, outputs = _selector(pipeline, select), pipeline.corpus.ids, {}
-    for batch in pipeline.epoch(0):
-        predicted = model.predict_on_batch(keras.utils.unpack_x_y_sample_weight(selector(batch))[0])
-        for row, (index, weight) in enumerate(zip(batch["index"].numpy(), batch["weight"].numpy(), strict=True)):
-            if weight and ids[index] in outputs:
-                problem = pipeline.corpus._index.problem(index, "has the id of another")
-                raise CorpusError(f"{problem} Make the ids unique, or match predictions with batch_indices().")
-            if weight:
-                outputs[ids[index]] = tf.nest.map_structure(lambda output, row=row: output[row], predicted)
-    return {name: outputs[name] for name in ids if name in outputs}

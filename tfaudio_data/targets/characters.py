@@ -25,12 +25,15 @@ class Characters(TextEncoder):
 
     type_name = "Characters"
 
-    def __init__(self, alphabet: Iterable[str], lower: bool = False, unknown: str = "raise", *, field: str = "text") -> None:
+    def __init__(
+        self, alphabet: Iterable[str], lower: bool = False, unknown: str = "raise", *, field: str = "text"
+    ) -> None:
         symbols = list(alphabet)
         if not symbols or len(set(symbols)) < len(symbols) or any(len(str(symbol)) != 1 for symbol in symbols):
             raise ValueError(f"alphabet must be single characters, each once, but is {symbols!r}.")
         self.alphabet, self.field = "".join(symbols), field
-        self.lower, self.unknown = arguments.flag("lower", lower), arguments.choice("unknown", unknown, ("raise", "drop"))
+        self.lower = arguments.flag("lower", lower)
+        self.unknown = arguments.choice("unknown", unknown, ("raise", "drop"))
         if lower and (capitals := [symbol for symbol in symbols if symbol != symbol.lower()]):
             raise ValueError(f"With lower=True no text holds {capitals!r} of the alphabet. Give it in lower case.")
         points = code_points(self.alphabet)

@@ -36,8 +36,9 @@ class Classes(Encoder):
         def spellings(index: Index, rows: np.ndarray) -> set[str]:
             return set(map(str, present(index, field, rows)))
 
-        longest_first = sorted(filter(str.strip, distinct(corpus, field, "spellings", spellings)), key=len, reverse=True)
-        names = sorted({value_key(name): name for name in longest_first}.values())
+        found = filter(str.strip, distinct(corpus, field, "spellings", spellings))
+        # Of several spellings of one value, the shortest stays.
+        names = sorted({value_key(name): name for name in sorted(found, key=len, reverse=True)}.values())
         return cls(sorted(names, key=int) if all(map(str.isdecimal, names)) else names, field=field)
 
     def get_config(self) -> dict[str, Any]:

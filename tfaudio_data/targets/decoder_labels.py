@@ -100,7 +100,11 @@ class _DecoderLookup(Lookup):
         assert prompts.longest is not None and ids.longest is not None
         self.longest = (prompts.longest.astype(np.int32) + ids.longest) * keep
         empty = np.flatnonzero(keep & (prompts.longest == 0)).tolist()
-        self.failures = {**dict.fromkeys(empty, f'has no label in "{target.start}"'), **prompts.failures, **ids.failures}
+        self.failures = {
+            **dict.fromkeys(empty, f'has no label in "{target.start}"'),
+            **prompts.failures,
+            **ids.failures,
+        }
 
     def lengths(self, index: tf.Tensor, keys: tf.Tensor, samples: tf.Tensor) -> tf.Tensor:
         return self._prompts.lengths(index, keys, samples) + self._ids.lengths(index, keys, samples)

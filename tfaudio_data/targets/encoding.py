@@ -42,7 +42,7 @@ def _check(encoder: Encoder, labels: np.ndarray, lengths: np.ndarray) -> None:
     if len(wrong := labels[(labels < 0) | (labels >= limit)]):
         raise ValueError(f"{name} gave the label {wrong[0]}, but its len() of {limit} allows only 0 to {limit - 1}.")
     if lengths.sum() != len(labels) or not (encoder.is_sequence or (lengths == 1).all()):
-        raise ValueError(f"{name} gave {len(labels)} labels for {len(lengths)} values, which does not fit their lengths.")
+        raise ValueError(f"{name} gave {len(labels)} labels, which do not fit the lengths that it gave.")
 
 
 def _takes_code_points(encoder: Encoder) -> bool:

@@ -30,7 +30,8 @@ def values_of(index: Index, field: str, rows: np.ndarray) -> list[Any]:
     def value_in(fields: Fields) -> Any:
         if is_absent(value := fields.get(field)):
             return None
-        return value if not isinstance(value, int | float) or fields.spelling(field) == str(value) else fields.spelling(field)
+        spelling = fields.spelling(field) if isinstance(value, int | float) else None
+        return value if spelling in (None, str(value)) else spelling
 
     return index.field(field, rows) if field in ("id", "text", "events") else list(map(value_in, index.fields(rows)))
 

@@ -119,9 +119,8 @@ class ExactBackup(keras.callbacks.BackupAndRestore):
 
 def exact(original: keras.callbacks.BackupAndRestore, pipeline: Pipeline, follow: FollowEpoch) -> ExactBackup:
     """Stands in for `original`, with its attributes. A subclass keeps its methods, and its `super()` is ExactBackup."""
-    kind, bases = type(original), (ExactBackup,)
-    if kind is not keras.callbacks.BackupAndRestore:
-        bases = (kind, *bases)
-    backup = object.__new__(type(kind.__name__, bases, {"_pipeline": pipeline, "_follow": follow}))
+    kind = type(original)
+    bases = (ExactBackup,) if kind is keras.callbacks.BackupAndRestore else (kind, ExactBackup)
+    backup: ExactBackup = object.__new__(type(kind.__name__, bases, {"_pipeline": pipeline, "_follow": follow}))
     backup.__dict__ = original.__dict__
     return backup

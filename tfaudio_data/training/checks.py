@@ -32,7 +32,7 @@ def _label_differences(name: str, trained: Any, validated: Any) -> Iterator[str]
 
 
 def _input_config(pipeline: Pipeline) -> dict[str, Any]:
-    features = pipeline.features
+    features: Any = pipeline.features
     config = features.get_config() if hasattr(features, "get_config") else features
     return {"sample_rate": pipeline.sample_rate, "features": config}
 
@@ -108,6 +108,6 @@ def check_weight_is_used(model: keras.Model, element: Any) -> None:
     has_own_step = not type(model).train_step.__module__.startswith("keras.")
     if isinstance(element, tuple) and len(element) == 2 and not has_own_step:
         raise ValueError(
-            "This pipeline's batches may hold rows of weight 0, which are silence with the label 0, and the model would "
-            'learn and score them. Let `select` give the weight too: (inputs, labels, batch["weight"]).'
+            "This pipeline's batches may hold rows of weight 0, which are silence with the label 0, and the model "
+            'would learn and score them. Let `select` give the weight too: (inputs, labels, batch["weight"]).'
         )

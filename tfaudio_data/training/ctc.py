@@ -54,7 +54,7 @@ def _count(flags: Any) -> Any:
 
 
 def _refuse_label_zero(labels: Any) -> None:
-    """Where it shows, before another label, and where the step can raise. A pipeline's labels are checked beforehand."""
+    """Where it shows, before another label, and the step can raise. A pipeline's labels are checked beforehand."""
     is_inside = ops.any(ops.logical_and(labels[:, :-1] == 0, labels[:, 1:] > 0))
     if tf.is_symbolic_tensor(is_inside):
         if not tf.__internal__.get_enclosing_xla_context():

@@ -1,8 +1,8 @@
 """Keeps filler rows and padding out of a model's losses and metrics.
 
 Keras divides a loss by all entries, those of weight 0 too, gives `metrics=` no weights, and averages the logged loss by
-the batches' rows. Cutting filler off would change the shapes that it is there for. So the objects that `compile` made are
-wrapped, and give what Keras gives for the real entries alone. The next `compile` replaces them, and so undoes it.
+the batches' rows. Cutting filler off would change the shapes that it is there for. So the objects that `compile` made
+are wrapped, and give what Keras gives for the real entries alone. The next `compile` replaces them, and so undoes it.
 """
 
 import threading

@@ -70,7 +70,7 @@ def fit_args(
             callback.select = callback.select or select
     order, length = (pipeline._schedule.tasks.either, None) if backup else (pipeline._schedule.tasks.whole, steps)
     dataset = pipeline._datasets.of(jobs, order, length, last=last, service=service)
-    args = {
+    args: dict[str, Any] = {
         "x": for_keras(pipeline, job, selected, dataset, device),
         "callbacks": [follow, *callbacks, *([EndResumedEpoch(follow)] if backup else [])],
         "shuffle": False,

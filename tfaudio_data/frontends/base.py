@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,11 @@ from ..ops.library import native_here, traced
 from ..ops.resample import as_waveform
 
 _MANY = 2**16  # frames, over which the hop is measured
+
+
+def on_any_device(function: Callable[..., tf.Tensor], *inputs: Any) -> tf.Tensor:
+    """Runs code of one's own. A pipeline's graph is on one device; a nested function reaches variables on others."""
+    return function(*inputs) if tf.executing_eagerly() else tf.function(function)(*inputs)
 
 
 class FrontEnd(ABC):
@@ -116,11 +121,19 @@ class FrontEnd(ABC):
         with tf.init_scope(), tf.device("/CPU:0"):
             return self(np.random.default_rng(0).uniform(-1, 1, size) * np.linspace(0, 1, size) ** 4).numpy()
 
+    def backend_batch(self, ops: Any, waveforms: Any, lengths: Any) -> tuple[Any, Any]:
+        """The features and their lengths in `keras.ops`, for a model on JAX or torch."""
+        raise ValueError(
+            f"{type(self).__name__} is written in TensorFlow's ops, which this Keras back end cannot run. "
+            "Give it to the pipeline as features, and feed the model with those."
+        )
+
     def clean_batch(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
         """`stock_batch` with the frames that `num_frames` promises, and zeros after each row's own."""
         width = tf.shape(waveforms)[1]
         frames = tf.cast(self.num_frames(width), tf.int32)
-        features = tf.cast(self._on_any_device(tf.pad(waveforms, [[0, 0], [0, self._lack(width)]]), lengths), "float32")
+        waveforms = tf.pad(waveforms, [[0, 0], [0, tf.maximum(self._first_frame_samples - width, 0)]])
+        features = tf.cast(on_any_device(self.stock_batch, waveforms, lengths), tf.float32)
         if features.shape.rank not in (None, 2 + len(self.frame_shape)):
             raise ValueError(f"{type(self).__name__} has to give [batch, frames, bins], but gives {features.shape}.")
         message = f"{type(self).__name__}.num_frames promises more frames than stock_batch gives. Make them agree."
@@ -133,16 +146,10 @@ class FrontEnd(ABC):
             real = tf.expand_dims(real, -1)
         return tf.where(real, features, 0.0)
 
-    def _lack(self, width: tf.Tensor) -> tf.Tensor:
-        """The silence that a batch shorter than one frame needs."""
+    @cached_property
+    def _first_frame_samples(self) -> int:
         second, third = self.samples_for(2), self.samples_for(3)
-        return tf.maximum((2 * second - third if second and third else 0) - width, 0)
-
-    def _on_any_device(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
-        """A pipeline's graph runs on one device. A function of its own can reach variables on another."""
-        if tf.executing_eagerly():
-            return self.stock_batch(waveforms, lengths)
-        return tf.function(self.stock_batch, autograph=False)(waveforms, lengths)
+        return 2 * second - third if second and third else 0
 
     @traced
     def __call__(self, waveform: Any) -> tf.Tensor:

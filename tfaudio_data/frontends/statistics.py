@@ -89,7 +89,7 @@ def statistics_for(settings: Mapping[str, Any], normalize: Any) -> Statistics:
         normalize = Statistics.load(normalize)
     if not isinstance(normalize, Statistics):
         raise ValueError(
-            f'normalize must be None, "utterance", Statistics or the path of an existing file of them, but is '
+            f'normalize must be None, "utterance", "frame", Statistics or the path of their file, but is '
             f"{normalize!r}. For global normalisation, write that file with `tfaudio-data stats`."
         )
     made_with = {"num_bins": len(normalize.mean)}

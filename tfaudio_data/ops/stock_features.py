@@ -2,20 +2,41 @@
 
 Shapes depend on the batch's shape alone, never on its lengths, as XLA needs. TFLite cannot convert
 `x[:, :, None]` where two sizes are unknown, hence `expand_dims`.
+
+`ops` is `TENSORFLOW`, or `keras.ops` inside a model on JAX or torch. Pipelines and exports need TensorFlow's ops
+whatever Keras runs on.
 """
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .recipe import MIN_DEVIATION, MIN_PEAK, Recipe
+from .recipe import MIN_DEVIATION, MIN_FRAME_DEVIATION, MIN_PEAK, Recipe
 
 MAX_CONVOLUTION_WEIGHTS = 2**25
 _fft_allowed = ContextVar("fft_allowed", default=True)
+_TINY = 1e-37
+
+# The part of `keras.ops` that is used here, under its names.
+TENSORFLOW = SimpleNamespace(
+    **{name: getattr(tf, name) for name in ("abs", "cast", "expand_dims", "matmul", "maximum", "minimum", "ones_like")},
+    **{name: getattr(tf, name) for name in ("convert_to_tensor", "pad", "reshape", "shape", "sqrt", "square", "where")},
+    arange=tf.range,
+    concatenate=tf.concat,
+    log=tf.math.log,
+    max=tf.reduce_max,
+    mean=tf.reduce_mean,
+    power=tf.pow,
+    rfft=lambda frames, size: (tf.math.real(spectrum := tf.signal.rfft(frames, [size])), tf.math.imag(spectrum)),
+    sum=tf.reduce_sum,
+    take=tf.gather,
+)
 
 
 @contextmanager
@@ -28,41 +49,59 @@ def without_fft() -> Iterator[None]:
         _fft_allowed.reset(token)
 
 
-def inside(lengths: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+def inside(lengths: Any, width: Any, ops: Any = TENSORFLOW) -> Any:
     """`[B, width]`, true ahead of each length."""
-    return tf.range(width)[None, :] < lengths[:, None]
+    return ops.arange(width)[None, :] < lengths[:, None]
 
 
-def without_padding(waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+def without_padding(waveforms: Any, lengths: Any, ops: Any = TENSORFLOW) -> Any:
     """Silence past each length, whatever the batch was padded with."""
-    return waveforms if lengths is None else tf.where(inside(lengths, tf.shape(waveforms)[1]), waveforms, 0.0)
+    return waveforms if lengths is None else ops.where(inside(lengths, ops.shape(waveforms)[1], ops), waveforms, 0.0)
 
 
-def _with_margins(recipe: Recipe, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
-    before, after = recipe.margins
-    missing = tf.maximum(recipe.min_samples - tf.shape(waveforms)[1], 0)
-    if recipe.edges == "zeros":
-        return tf.pad(waveforms, [[0, 0], [before, missing + after]])
-    waveforms = tf.pad(waveforms, [[0, 0], [0, missing]])
-    if lengths is None:
-        return tf.pad(waveforms, [[0, 0], [before, after]], recipe.edges)
-    # Each row is reflected at its own end.
-    rows, width = tf.shape(waveforms)[0], tf.shape(waveforms)[1]
+def at_least(size: Any, least: int) -> Any:
+    """Sizes are plain numbers on JAX and torch, and have to stay so."""
+    return max(size, least) if isinstance(size, int) else tf.maximum(size, least)
+
+
+def reflected(recipe: Recipe, places: Any, ends: Any, ops: Any = TENSORFLOW) -> Any:
+    """Where the samples at `places` come from, in waveforms whose margins reflect them at 0 and at `ends`."""
     repeat = int(recipe.edges == "symmetric")
-    places = tf.range(-before, width + after)[None, :]
-    places = tf.minimum(places, 2 * tf.maximum(lengths, recipe.min_samples)[:, None] + (repeat - 2) - places)
-    places = tf.minimum(tf.maximum(places, -repeat - places), width - 1)
-    return tf.gather(tf.reshape(waveforms, [-1]), places + tf.range(rows)[:, None] * width)
+    places = ops.minimum(places, 2 * ends + (repeat - 2) - places)
+    return ops.maximum(places, -repeat - places)
 
 
-def _power_by_fft(recipe: Recipe, waveforms: tf.Tensor) -> tf.Tensor:
-    frames = tf.signal.frame(waveforms, len(recipe.window), recipe.hop)
+def _constant(values: Any, ops: Any) -> Any:
+    return ops.convert_to_tensor(np.array(values, np.float32))
+
+
+def _with_margins(recipe: Recipe, waveforms: Any, lengths: Any, ops: Any) -> Any:
+    before, after = recipe.margins
+    missing = at_least(recipe.min_samples - ops.shape(waveforms)[1], 0)
+    if recipe.edges == "zeros":
+        return ops.pad(waveforms, [[0, 0], [before, missing + after]])
+    waveforms = ops.pad(waveforms, [[0, 0], [0, missing]])
+    rows, width = ops.shape(waveforms)[0], ops.shape(waveforms)[1]
+    if lengths is None and ops is TENSORFLOW:
+        return tf.pad(waveforms, [[0, 0], [before, after]], recipe.edges)
+    ends = width if lengths is None else ops.maximum(lengths, recipe.min_samples)[:, None]
+    places = ops.minimum(reflected(recipe, ops.arange(-before, width + after)[None, :], ends, ops), width - 1)
+    return ops.take(ops.reshape(waveforms, [-1]), places + ops.arange(rows)[:, None] * width)
+
+
+def _power_by_fft(recipe: Recipe, waveforms: Any, ops: Any) -> Any:
+    size = len(recipe.window)
+    if ops is TENSORFLOW:
+        frames = tf.signal.frame(waveforms, size, recipe.hop)
+    else:  # On JAX, `extract_sequences` is a convolution, which a GPU rounds.
+        starts = ops.arange(0, waveforms.shape[1] - size + 1, recipe.hop)
+        frames = ops.take(waveforms, starts[:, None] + ops.arange(size), axis=1)
     if recipe.remove_offset:
-        frames -= tf.reduce_mean(frames, axis=2, keepdims=True)
+        frames = frames - ops.mean(frames, axis=2, keepdims=True)
     if recipe.preemphasis:
-        frames -= recipe.preemphasis * tf.concat([frames[:, :, :1], frames[:, :, :-1]], axis=2)
-    spectrum = tf.signal.rfft(frames * recipe.window.astype(np.float32), [recipe.fft_size])
-    return tf.square(tf.math.real(spectrum)) + tf.square(tf.math.imag(spectrum))
+        frames = frames - recipe.preemphasis * ops.concatenate([frames[:, :, :1], frames[:, :, :-1]], axis=2)
+    real, imaginary = ops.rfft(frames * _constant(recipe.window, ops), recipe.fft_size)
+    return ops.square(real) + ops.square(imaginary)
 
 
 def _power_by_convolution(recipe: Recipe, waveforms: tf.Tensor) -> tf.Tensor:
@@ -89,41 +128,63 @@ def convolve(waveforms: tf.Tensor, weights: np.ndarray, stride: int) -> tf.Tenso
     return tf.nn.conv1d(tf.expand_dims(waveforms, 2), weights[:, None, :].astype(np.float32), stride, "VALID")
 
 
-def _normalized(features: tf.Tensor, weights: tf.Tensor, standardize: bool) -> tf.Tensor:
-    count = tf.reduce_sum(weights, axis=1, keepdims=True)
-    features -= features[:, :1]  # makes a constant bin exactly 0
-    features -= tf.reduce_sum(features * weights, axis=1, keepdims=True) / count
+def _filtered(recipe: Recipe, power: Any, ops: Any) -> Any:
+    """From the power spectrum to the logarithm."""
+    values = power + recipe.spectrum_floor if recipe.spectrum_floor else power
+    if recipe.exponent != 2:
+        positive = ops.maximum(values, _TINY)  # a root has no gradient at 0
+        root = ops.sqrt(positive) if recipe.exponent == 1 else ops.power(positive, recipe.exponent / 2)
+        values = ops.where(values < _TINY, 0.0, root)
+    if recipe.filters is not None:
+        values = ops.matmul(values, _constant(recipe.filters.T, ops))
+    if recipe.floor:
+        values = values + recipe.floor
+    if recipe.min_power:
+        values = ops.maximum(values, recipe.min_power)
+    return ops.log(values) if recipe.logarithm else values
+
+
+def _normalized(features: Any, weights: Any, standardize: bool, ops: Any) -> Any:
+    count = ops.sum(weights, axis=1, keepdims=True)
+    features = features - features[:, :1]  # makes a constant bin exactly 0
+    features = features - ops.sum(features * weights, axis=1, keepdims=True) / count
     if not standardize:
         return features
-    variance = tf.reduce_sum(tf.square(features) * weights, axis=1, keepdims=True) / count
-    return features / tf.sqrt(tf.maximum(variance, MIN_DEVIATION**2))
+    variance = ops.sum(ops.square(features) * weights, axis=1, keepdims=True) / count
+    return features / ops.sqrt(ops.maximum(variance, MIN_DEVIATION**2))
 
 
-def stock_features(recipe: Recipe, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+def _normalized_by_frame(features: Any, ops: Any) -> Any:
+    features = features - features[:, :, :1]
+    features = features - ops.mean(features, axis=2, keepdims=True)
+    variance = ops.mean(ops.square(features), axis=2, keepdims=True)
+    return features / ops.sqrt(ops.maximum(variance, MIN_FRAME_DEVIATION**2))
+
+
+def stock_features(recipe: Recipe, waveforms: Any, lengths: Any, ops: Any = TENSORFLOW) -> Any:
     """`[B, samples]` to `[B, frames, num_bins]`, padded with zeros. Without `lengths`, every row is full."""
-    waveforms = without_padding(waveforms, lengths)
+    waveforms = without_padding(waveforms, lengths, ops)
     if recipe.peak_normalization:
-        magnitudes = tf.pad(tf.abs(waveforms), [[0, 0], [0, 1]])  # never empty
-        waveforms /= tf.maximum(tf.reduce_max(magnitudes, axis=1, keepdims=True), MIN_PEAK)
-    spectrum = _power_by_fft if _fft_allowed.get() else _power_by_convolution
-    power = tf.matmul(spectrum(recipe, _with_margins(recipe, waveforms, lengths)), recipe.filters.T.astype(np.float32))
-    if recipe.floor:
-        power += recipe.floor
-    if recipe.min_power:
-        power = tf.maximum(power, recipe.min_power)
-    features = tf.math.log(power)
+        magnitudes = ops.pad(ops.abs(waveforms), [[0, 0], [0, 1]])  # never empty
+        waveforms = waveforms / ops.maximum(ops.max(magnitudes, axis=1, keepdims=True), MIN_PEAK)
+    waveforms = _with_margins(recipe, waveforms, lengths, ops)
+    power = _power_by_fft(recipe, waveforms, ops) if _fft_allowed.get() else _power_by_convolution(recipe, waveforms)
+    features, real = _filtered(recipe, power, ops), None
 
-    real = None if lengths is None else tf.expand_dims(inside(recipe.num_frames(lengths), tf.shape(features)[1]), 2)
+    if lengths is not None:
+        real = ops.expand_dims(inside(recipe.num_frames(lengths, ops), ops.shape(features)[1], ops), 2)
     if math.isfinite(recipe.log_range):
-        peaks = tf.reduce_max(features, axis=2, keepdims=True)
-        peaks = peaks if real is None else tf.where(real, peaks, -1000.0)  # below any float32's logarithm
-        features = tf.maximum(features, tf.reduce_max(peaks, axis=1, keepdims=True) - recipe.log_range)
+        peaks = ops.max(features, axis=2, keepdims=True)
+        peaks = peaks if real is None else ops.where(real, peaks, -1000.0)  # below any float32's logarithm
+        features = ops.maximum(features, ops.max(peaks, axis=1, keepdims=True) - recipe.log_range)
     if recipe.mixing is not None:
-        features = tf.matmul(features, recipe.mixing.astype(np.float32))
+        features = ops.matmul(features, _constant(recipe.mixing, ops))
     if recipe.rescales:
-        features = (features - np.float32(recipe.shift)) * np.float32(recipe.scale)
-    if recipe.normalization != "as_is":
-        weights = tf.ones_like(features[:, :, :1]) if real is None else tf.cast(real, tf.float32)
-        features = _normalized(features, weights, recipe.normalization == "standardized")
-    features = features if real is None else tf.where(real, features, 0.0)
-    return tf.ensure_shape(features, [None, None, recipe.num_bins])
+        features = (features - _constant(recipe.shift, ops)) * _constant(recipe.scale, ops)
+    if recipe.normalization == "frame":
+        features = _normalized_by_frame(features, ops)
+    elif recipe.normalization != "as_is":
+        weights = ops.ones_like(features[:, :, :1]) if real is None else ops.cast(real, "float32")
+        features = _normalized(features, weights, recipe.normalization == "standardized", ops)
+    features = features if real is None else ops.where(real, features, 0.0)
+    return tf.ensure_shape(features, [None, None, recipe.num_bins]) if ops is TENSORFLOW else features

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-static const float MIN_PEAK = 1e-30f; /* as in ops/recipe.py */
+static const float MIN_PEAK = 1e-30f, MIN_FRAME_DEVIATION = 1e-10f; /* as in ops/recipe.py */
 
 INLINE f32x8 larger(f32x8 a, f32x8 b) {
   const i32x8 first = a > b;
@@ -70,6 +70,30 @@ INLINE void normalize(const FrontEnd *f, float *values, int64_t frames, double *
   rescale(values, frames, num_bins, means, scales);
 }
 
+/* The sum of the values' distances from `centre`, or of their squares. */
+INLINE float distances(const float *values, int count, float centre, const int squared) {
+  f32x8 sums[2] = {{0}};
+  float sum = 0;
+  int at = 0;
+  for (; at + 16 <= count; at += 16) UNROLL for (int i = 0; i < 2; i++) {
+    const f32x8 distance = *(const f32x8 *)(values + at + 8 * i) - centre;
+    sums[i] += squared ? distance * distance : distance;
+  }
+  for (; at < count; at++) sum += squared ? (values[at] - centre) * (values[at] - centre) : values[at] - centre;
+  sums[0] += sums[1];
+  sums[0] += SHUFFLE(sums[0], sums[0], 4, 5, 6, 7, 0, 1, 2, 3);
+  return sum + (sums[0][0] + sums[0][1] + (sums[0][2] + sums[0][3]));
+}
+
+INLINE void normalize_frames(float *values, int64_t frames, int num_bins) {
+  for (int64_t frame = 0; frame < frames; frame++, values += num_bins) {
+    const float mean = values[0] + distances(values, num_bins, values[0], 0) / num_bins;
+    const float deviation = sqrtf(distances(values, num_bins, mean, 1) / num_bins);
+    const float scale = 1 / (deviation > MIN_FRAME_DEVIATION ? deviation : MIN_FRAME_DEVIATION);
+    for (int bin = 0; bin < num_bins; bin++) values[bin] = (values[bin] - mean) * scale;
+  }
+}
+
 INLINE int compute_body(const FrontEnd *f, const float *waveform, int64_t size, float *out, Buffer *scratch) {
   const LogMel *m = &f->logmel;
   const int64_t frames = logmel_frames(m, size), count = frames * m->num_bins;
@@ -80,7 +104,8 @@ INLINE int compute_body(const FrontEnd *f, const float *waveform, int64_t size, 
   if (f->limited) limit(f, logs, count);
   if (f->mixing) memset(logs + count, 0, 7 * m->num_bins * sizeof(float)), mix(f, logs, frames, out);
   if (f->shift) rescale(out, frames, f->num_bins, f->shift, f->scale);
-  if (f->normalization == AS_IS) return 1;
+  if (f->normalization == BY_FRAME) normalize_frames(out, frames, f->num_bins);
+  if (f->normalization == AS_IS || f->normalization == BY_FRAME) return 1;
   double *sums = buffer_reserve(scratch, 3 * f->num_bins * sizeof(double));
   if (sums) normalize(f, out, frames, sums);
   return sums != NULL;

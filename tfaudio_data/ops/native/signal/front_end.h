@@ -2,7 +2,7 @@
 #pragma once
 #include "logmel.h"
 
-typedef enum { AS_IS, CENTRED, STANDARDIZED } Normalization;
+typedef enum { AS_IS, CENTRED, STANDARDIZED, BY_FRAME } Normalization;
 
 /* `Recipe` in ops/recipe.py explains the settings. With all of them 0, the features are the log-mels. */
 typedef struct {

@@ -51,7 +51,7 @@ const char *logmel_prepare(LogMel *m, Buffer *memory) {
     for (int k = known; k < known * radix; k++) m->places[k] = m->places[k - known] + span;
     known *= radix;
   }
-  for (int bin = 0; bin < m->num_bins; bin++) {
+  for (int bin = 0; m->filters && bin < m->num_bins; bin++) {
     const float *filter = m->filters + (size_t)bin * (half + 1);
     int first = 0, last = half + 1;
     while (first < last && !filter[first]) first++;
@@ -210,6 +210,32 @@ INLINE f32x8 logarithm(f32x8 x) {
   return __builtin_convertvector(exponent, f32x8) * (float)M_LN2 + series + (x - x); /* NaN stays NaN */
 }
 
+/* Newton's steps towards 1 / sqrt(x), from a guess in the bits. 0 gives 0. */
+INLINE f32x8 root(f32x8 x) {
+  f32x8 inverse = (f32x8)(0x5F375A86 - ((u32x8)x >> 1)), half = x * 0.5f;
+  UNROLL for (int i = 0; i < 2; i++) inverse *= 1.5f - half * inverse * inverse;
+  const f32x8 guess = x * inverse;
+  return guess + (x - guess * guess) * (inverse * 0.5f);
+}
+
+/* x^exponent as 2^whole * e^rest, for exponents up to 1. */
+INLINE f32x8 raised(f32x8 x, float exponent) {
+  const f32x8 log = logarithm(x) * exponent;
+  const i32x8 whole = __builtin_convertvector(log * (float)M_LOG2E + 200.5f, i32x8) - 200;
+  const f32x8 rest = log - __builtin_convertvector(whole, f32x8) * (float)M_LN2;
+  f32x8 series = 1 + rest * (1 / 6.0f);
+  UNROLL for (int i = 5; i > 0; i--) series = 1 + rest * (1.0f / i) * series;
+  return (f32x8)((i32x8)(series * (f32x8)((u32x8)(whole + 127) << 23)) & ~(x < 1e-37f));
+}
+
+INLINE void compress(const LogMel *m) {
+  const float floor = m->spectrum_floor, exponent = m->exponent;
+  f32x8 *power = m->power, *end = power + m->fft_size / 2 + 1;
+  if (exponent == 1) for (; power < end; power++) *power = root(*power + floor);
+  else if (exponent == 0.5f) for (; power < end; power++) *power = root(root(*power + floor));
+  else if (exponent != 2 || floor) for (; power < end; power++) *power = raised(*power + floor, exponent / 2);
+}
+
 INLINE void store_bins(const LogMel *m, float *out, int frames) {
   const int num_bins = m->num_bins, num_frequencies = m->fft_size / 2 + 1;
   const f32x8 *power = m->power;
@@ -217,10 +243,10 @@ INLINE void store_bins(const LogMel *m, float *out, int frames) {
     f32x8 rows[8];
     UNROLL for (int i = 0; i < 8; i++) {
       int bin = at + i < num_bins ? at + i : at;
-      const float *filter = m->filters + (size_t)bin * num_frequencies;
       f32x8 sum = {0};
-      for (int k = m->first[bin]; k < m->last[bin]; k++) sum += power[k] * filter[k];
-      rows[i] = logarithm(sum + m->floor);
+      if (!m->filters) sum = power[bin];
+      else for (int k = m->first[bin]; k < m->last[bin]; k++) sum += power[k] * m->filters[(size_t)bin * num_frequencies + k];
+      rows[i] = m->linear ? sum + m->floor : logarithm(sum + m->floor);
     }
     transpose8(rows);
     if (frames == 8 && at + 8 <= num_bins) {
@@ -248,6 +274,7 @@ INLINE void compute_body(const LogMel *m, const float *waveform, int64_t size, f
     } else {
       memset(m->power, 0, (m->fft_size / 2 + 1) * sizeof(f32x8));
     }
+    compress(m);
     store_bins(m, out + frame * m->num_bins, frames - frame < 8 ? frames - frame : 8);
   }
 }

@@ -1,4 +1,4 @@
-/* log(mel filters * |FFT(window * frame)|^2 + floor), for even FFT sizes with no prime factor above 5. */
+/* log(filters * |FFT(window * frame)|^exponent + floor), for even FFT sizes with no prime factor above 5. */
 #pragma once
 #include "audio.h"
 
@@ -8,10 +8,10 @@ typedef enum { ZEROS, REFLECT, SYMMETRIC } Edges;
 /* `Recipe` in ops/recipe.py explains the settings. */
 typedef struct {
   const float *window;  /* [window_size] */
-  const float *filters; /* [num_bins][fft_size / 2 + 1] */
+  const float *filters; /* [num_bins][fft_size / 2 + 1], or NULL for each frequency as it is */
   int window_size, hop, fft_size, num_bins;
-  int min_samples, before, after, edges, remove_offset;
-  float floor, preemphasis;
+  int min_samples, before, after, edges, remove_offset, linear;
+  float floor, preemphasis, exponent, spectrum_floor;
 
   /* Filled by logmel_prepare. */
   f32x8 *signal, *power;

@@ -1,0 +1,147 @@
+"""A function of one's own as a front end.
+
+Batches are planned before any audio is read, so the number of frames has to follow from the number of samples. The
+rule is found by trying the function on noise of several lengths, and each utterance is then checked against it.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from .. import arguments
+from ..audio.limits import MAX_RATE
+from .base import FrontEnd, on_any_device
+
+_LONGEST_SECONDS = 60  # that is tried
+_SIGNATURE = [tf.TensorSpec([None], tf.float32)]
+_REMEDY = "Subclass tad.FrontEnd, and define num_frames."
+
+
+class Rule(NamedTuple):
+    """`n` samples give `(n + offset) // hop` frames, within `[fewest, most]`. It takes no fewer than `shortest`."""
+
+    shortest: int
+    hop: int
+    offset: int
+    fewest: int
+    most: int
+
+    def frames(self, num_samples: Any, ops: Any) -> Any:
+        return ops.minimum(ops.maximum((num_samples + self.offset) // self.hop, self.fewest), self.most)
+
+
+def _first_above(count: Callable[[int], int], start: int, stop: int) -> int:
+    """The first length after `start` that gives more frames, or `stop`. Short lengths are cheap, so they come first."""
+    step = 1
+    while start + step < stop and count(start + step) <= count(start):
+        step *= 2
+    return bisect_left(range(stop), count(start) + 1, start + step // 2, min(start + step, stop), key=count)
+
+
+def _find_rule(count: Callable[[int], int], longest: int) -> Rule:
+    shortest = 1 if count(1) else _first_above(count, 1, longest)
+    step = _first_above(count, shortest, longest)
+    if step == longest:
+        return Rule(shortest, 1, 0, count(shortest), count(shortest))
+    hop = _first_above(count, step, longest) - step
+    rule = Rule(shortest, hop, count(step) * hop - step, count(shortest), 2**31 - 1)
+    return rule._replace(most=count(longest)) if count(longest) == count(longest // 10 * 9) > count(step) else rule
+
+
+class FunctionFrontEnd(FrontEnd):
+    """Applies a function to each utterance without its padding. One too short for a frame is filled up with silence.
+
+    Args:
+        function: A TensorFlow function or Keras layer from `[samples]` to `[frames, ...]`. A Keras model with a
+            `keras.Input` is given a batch of one row.
+    """
+
+    def __init__(self, function: Callable[..., Any], *, sample_rate: int = 16000) -> None:
+        self.function, self.sample_rate = function, arguments.integer("sample_rate", sample_rate, 1, MAX_RATE)
+        self._name = getattr(function, "__name__", type(function).__name__)
+        longest = _LONGEST_SECONDS * self.sample_rate
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, longest).astype(np.float32)
+        with tf.init_scope():
+            self._apply(tf.constant(noise[: 10 * self.sample_rate]))  # builds a layer, and shows its own errors
+            traced = tf.function(self._apply, _SIGNATURE)
+            self._frame_shape = tuple(traced(noise[: 10 * self.sample_rate]).shape[1:])
+            count = cache(lambda size: self._count(traced, noise[:size]))
+            self._rule = _find_rule(count, longest)
+            sizes = np.geomspace(self._rule.shortest, longest, 12).astype(int).clip(self._rule.shortest).tolist()
+            if wrong := [size for size in sizes if count(size) != self._rule.frames(size, np)]:
+                raise ValueError(
+                    f"The frames of {self._name} do not come at a fixed hop: {wrong[0]} samples give "
+                    f"{count(wrong[0])}, where {self._rule.frames(wrong[0], np)} were expected. {_REMEDY}"
+                )
+        self.num_bins = math.prod(self._frame_shape)
+        self.padded_samples = self.samples_for(self._rule.fewest + 1) or 0 if self._rule.fewest > 1 else 0
+
+    def _apply(self, waveform: tf.Tensor) -> tf.Tensor:
+        if inputs := getattr(self.function, "inputs", None):
+            features = self.function(tf.reshape(waveform, [1, -1, 1][: len(inputs[0].shape)]))[0]
+        else:
+            features = self.function(waveform)
+        if not tf.is_tensor(features) or features.shape.rank == 0 or features.dtype.is_complex:
+            raise ValueError(
+                f"{self._name} has to give one real TensorFlow tensor [frames, ...], but gives {features!r:.200}."
+            )
+        return tf.cast(features, tf.float32)
+
+    def _count(self, traced: Callable[..., tf.Tensor], waveform: np.ndarray) -> int:
+        try:
+            shape = traced(waveform).shape
+        except tf.errors.InvalidArgumentError:  # too short for it
+            return 0
+        if math.prod(shape) and tuple(shape[1:]) != self._frame_shape:
+            raise ValueError(
+                f"{self._name} has to give [frames, ...], but {len(waveform)} samples give the shape {shape} and "
+                f"others (..., {', '.join(map(str, self._frame_shape))}). Transpose it, so that time comes first."
+            )
+        return shape[0] if math.prod(shape) else 0
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return self._frame_shape
+
+    def num_frames(self, num_samples: Any) -> tf.Tensor:
+        return self._rule.frames(tf.convert_to_tensor(num_samples), tf)
+
+    def frames_for(self, num_samples: int) -> int:
+        return int(self._rule.frames(num_samples, np))
+
+    def _row(self, waveform: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
+        size = tf.size(waveform)
+        features = self._apply(tf.pad(waveform, [[0, tf.maximum(self._rule.shortest - size, 0)]]))
+        given, expected = tf.shape(features)[0], self.num_frames(size)
+        message = [f"{self._name} gives another number of frames than for noise of that length. {_REMEDY}"]
+        with tf.control_dependencies([tf.debugging.Assert(tf.equal(given, expected), message)]):
+            features = tf.reshape(features, [-1, *self._frame_shape])
+        return tf.pad(features, [[0, frames - expected]] + [[0, 0]] * len(self._frame_shape))
+
+    def stock_batch(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+        frames = self.num_frames(width := tf.shape(waveforms)[1])
+        if waveforms.shape[0] == 1 and lengths is None:  # TFLite lacks the loop
+            return tf.expand_dims(self._row(waveforms[0], frames), 0)
+
+        def row(pair: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            waveform, length = pair
+            filler = tf.zeros([frames, *self._frame_shape])
+            return tf.cond(length > 0, lambda: self._row(waveform[:length], frames), lambda: filler)
+
+        lengths = tf.fill(tf.shape(waveforms)[:1], width) if lengths is None else lengths
+        return tf.map_fn(row, (waveforms, lengths), fn_output_signature=tf.float32, parallel_iterations=1)
+
+    def clean_batch(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
+        return on_any_device(self.stock_batch, waveforms, lengths)
+
+    def get_config(self) -> dict[str, Any]:
+        shape = {"frame_shape": list(self._frame_shape), "frames": list(self._rule)}
+        return {"name": "function", "class": self._name, "sample_rate": self.sample_rate, **shape}
+
+    def __repr__(self) -> str:
+        return f"front_end({self._name}, sample_rate={self.sample_rate})"

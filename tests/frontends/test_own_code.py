@@ -37,7 +37,7 @@ class Own(tad.FrontEnd):
         self.extra = extra
 
     def num_frames(self, num_samples):
-        return tf.maximum(1, 1 + (num_samples - 200) // 80) + self.extra
+        return tf.maximum(1 + (num_samples - 200) // 80, 1) + self.extra
 
     def stock_batch(self, waveforms, lengths):
         return by_frame(waveforms)

@@ -15,7 +15,7 @@ from ..audio.limits import MAX_RATE
 from ..frontends.base import FrontEnd
 from ..frontends.json_files import write_object
 from ..frontends.names import front_end as find_front_end
-from ..ops.stock_features import without_fft
+from ..ops.stock_features import for_devices
 from ..pipeline.pipeline import Pipeline
 from .agreement import ExportError, check_agreement
 from .formats import FORMATS, check_installed, format_of, load_export, settings_path
@@ -106,7 +106,7 @@ def _describe(tensors: dict[str, Any]) -> dict[str, Any]:
 
 def _write_checked(graph: Graph, draft: Path, format: str) -> dict[str, Any]:
     """Returns the record."""
-    with nullcontext() if FORMATS[format].has_all_ops else without_fft():
+    with nullcontext() if FORMATS[format].has_all_ops else for_devices():
         function = graph.function()
         concrete = function.get_concrete_function()
         _check_ops(concrete)

@@ -64,7 +64,7 @@ class Graph:
         if self.front_end is None:
             return self._outputs(waveform, lengths)
         frames = None if lengths is None else self.front_end.num_frames(lengths)
-        return self._outputs(self.front_end.stock_batch(waveform, lengths), frames)
+        return self._outputs(self.front_end.clean_batch(waveform, lengths), frames)
 
     def _outputs(self, signal: tf.Tensor, lengths: tf.Tensor | None) -> Outputs:
         outputs = self.model(signal, lengths) if self.model else {"features": signal}

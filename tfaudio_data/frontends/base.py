@@ -18,7 +18,7 @@ _MANY = 2**16  # frames, over which the hop is measured
 
 def on_any_device(function: Callable[..., tf.Tensor], *inputs: Any) -> tf.Tensor:
     """Runs code of one's own. A pipeline's graph is on one device; a nested function reaches variables on others."""
-    return function(*inputs) if tf.executing_eagerly() else tf.function(function)(*inputs)
+    return function(*inputs) if tf.executing_eagerly() else tf.function(function, autograph=False)(*inputs)
 
 
 class FrontEnd(ABC):
@@ -165,7 +165,20 @@ class FrontEnd(ABC):
         waveforms = tf.ensure_shape(tf.convert_to_tensor(waveforms, tf.float32), [None, None])
         lengths = tf.cast(lengths, tf.int32)
         if (library := native_here()) and (inputs := self.kernel_inputs()):
-            features = library.ops.tfaudio_features(waveforms, lengths, *inputs)
+
+            @tf.custom_gradient
+            def natively(waveforms: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+                features = library.ops.tfaudio_features(waveforms, lengths, *inputs)
+                return features, lambda upstream: self._gradient(waveforms, lengths, upstream)
+
+            features = natively(waveforms)
         else:
             features = self.clean_batch(waveforms, lengths)
         return tf.ensure_shape(features, [None, None, *self.frame_shape]), self.num_frames(lengths)
+
+    def _gradient(self, waveforms: tf.Tensor, lengths: tf.Tensor, upstream: tf.Tensor) -> tf.Tensor:
+        """The kernel has none, so it is that of its twin."""
+        with tf.GradientTape() as tape:
+            tape.watch(waveforms)
+            features = self.stock_batch(waveforms, lengths)
+        return tape.gradient(features, waveforms, upstream)

@@ -7,7 +7,7 @@ rule is found by trying the function on noise of several lengths, and each utter
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,10 @@ def _first_above(count: Callable[[int], int], start: int, stop: int) -> int:
 
 
 def _find_rule(count: Callable[[int], int], longest: int) -> Rule:
-    shortest = 1 if count(1) else _first_above(count, 1, longest)
+    shortest = longest // 6
+    while shortest > 1 and count(shortest // 2):
+        shortest //= 2
+    shortest = bisect_left(range(shortest), 1, shortest // 2 + 1, key=lambda size: min(count(size), 1))
     step = _first_above(count, shortest, longest)
     if step == longest:
         return Rule(shortest, 1, 0, count(shortest), count(shortest))
@@ -68,9 +71,8 @@ class FunctionFrontEnd(FrontEnd):
         noise = np.random.default_rng(0).uniform(-0.5, 0.5, longest).astype(np.float32)
         with tf.init_scope():
             self._apply(tf.constant(noise[: 10 * self.sample_rate]))  # builds a layer, and shows its own errors
-            traced = tf.function(self._apply, _SIGNATURE)
-            self._frame_shape = tuple(traced(noise[: 10 * self.sample_rate]).shape[1:])
-            count = cache(lambda size: self._count(traced, noise[:size]))
+            self._frame_shape = self._shape_of_frames(noise)
+            count = cache(lambda size: self._count(noise[:size]))
             self._rule = _find_rule(count, longest)
             sizes = np.geomspace(self._rule.shortest, longest, 12).astype(int).clip(self._rule.shortest).tolist()
             if wrong := [size for size in sizes if count(size) != self._rule.frames(size, np)]:
@@ -79,7 +81,7 @@ class FunctionFrontEnd(FrontEnd):
                     f"{count(wrong[0])}, where {self._rule.frames(wrong[0], np)} were expected. {_REMEDY}"
                 )
         self.num_bins = math.prod(self._frame_shape)
-        self.padded_samples = self.samples_for(self._rule.fewest + 1) or 0 if self._rule.fewest > 1 else 0
+        self.padded_samples = self._rule.shortest
 
     def _apply(self, waveform: tf.Tensor) -> tf.Tensor:
         if inputs := getattr(self.function, "inputs", None):
@@ -92,17 +94,29 @@ class FunctionFrontEnd(FrontEnd):
             )
         return tf.cast(features, tf.float32)
 
-    def _count(self, traced: Callable[..., tf.Tensor], waveform: np.ndarray) -> int:
-        try:
-            shape = traced(waveform).shape
-        except tf.errors.InvalidArgumentError:  # too short for it
-            return 0
-        if math.prod(shape) and tuple(shape[1:]) != self._frame_shape:
+    @cached_property
+    def _traced(self) -> Callable[..., tf.Tensor]:
+        return tf.function(self._apply, _SIGNATURE)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_traced"}
+
+    def _shape_of_frames(self, noise: np.ndarray) -> tuple[int, ...]:
+        short, long = (tuple(self._traced(noise[: seconds * self.sample_rate]).shape) for seconds in (7, 10))
+        if short[1:] != long[1:]:
             raise ValueError(
-                f"{self._name} has to give [frames, ...], but {len(waveform)} samples give the shape {shape} and "
-                f"others (..., {', '.join(map(str, self._frame_shape))}). Transpose it, so that time comes first."
+                f"{self._name} has to give [frames, ...], but gives the shape {short} for 7 seconds and {long} for 10. "
+                "Transpose it, so that time comes first."
             )
-        return shape[0] if math.prod(shape) else 0
+        return long[1:]
+
+    def _count(self, waveform: np.ndarray) -> int:
+        """0 where the waveform is too short, which ops answer with an error or with any shape."""
+        try:
+            shape = tuple(self._traced(waveform).shape)
+        except tf.errors.InvalidArgumentError:
+            return 0
+        return shape[0] if shape[1:] == self._frame_shape else 0
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
@@ -116,7 +130,7 @@ class FunctionFrontEnd(FrontEnd):
 
     def _row(self, waveform: tf.Tensor, frames: tf.Tensor) -> tf.Tensor:
         size = tf.size(waveform)
-        features = self._apply(tf.pad(waveform, [[0, tf.maximum(self._rule.shortest - size, 0)]]))
+        features = self._traced(tf.pad(waveform, [[0, tf.maximum(self._rule.shortest - size, 0)]]))
         given, expected = tf.shape(features)[0], self.num_frames(size)
         message = [f"{self._name} gives another number of frames than for noise of that length. {_REMEDY}"]
         with tf.control_dependencies([tf.debugging.Assert(tf.equal(given, expected), message)]):

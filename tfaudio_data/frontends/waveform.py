@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import arguments
 from ..audio.limits import MAX_RATE
-from ..ops.stock_features import at_least, without_padding
+from ..ops.stock_features import TENSORFLOW, at_least, has_all_ops, without_padding
 from .ready import ReadyFrontEnd
 
 _VARIANCE_FLOOR = 1e-7  # wav2vec 2.0's, in Hugging Face's extractor
@@ -38,9 +38,15 @@ class Waveform(ReadyFrontEnd):
         waveforms = without_padding(waveforms, lengths, ops)
         if self.normalize is None:
             return waveforms
-        count = ops.cast(ops.shape(waveforms)[1] if lengths is None else ops.maximum(lengths, 1)[:, None], "float32")
-        centred = without_padding(waveforms - ops.sum(waveforms, axis=1, keepdims=True) / count, lengths, ops)
-        return centred / ops.sqrt(ops.sum(ops.square(centred), axis=1, keepdims=True) / count + _VARIANCE_FLOOR)
+        count = ops.shape(waveforms)[1] if lengths is None else ops.maximum(lengths, 1)[:, None]
+        # The order of a sum depends on the batch's width. In float64 that does not show.
+        exact = "float64" if ops is TENSORFLOW and has_all_ops.get() else "float32"
+
+        def mean(values: Any) -> Any:
+            return ops.cast(ops.sum(ops.cast(values, exact), axis=1, keepdims=True) / ops.cast(count, exact), "float32")
+
+        centred = without_padding(waveforms - mean(waveforms), lengths, ops)
+        return centred / ops.sqrt(mean(ops.square(centred)) + _VARIANCE_FLOOR)
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "sample_rate": self.sample_rate, "normalize": self.normalize} | self._own_class()

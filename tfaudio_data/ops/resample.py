@@ -115,6 +115,14 @@ def resample_by(waveform: tf.Tensor, up: tf.Tensor, down: tf.Tensor, length: tf.
     return tf.ensure_shape(stock_resample(waveform, up, down, length), [None])
 
 
+@tf.RegisterGradient("TfaudioResample")
+def _gradient(op: Any, upstream: tf.Tensor) -> list[tf.Tensor | None]:
+    """Both directions have the same filter but for its gain, so each is the other's transpose."""
+    up, down = op.inputs[1][0], op.inputs[1][1]
+    back = resample_by(upstream, down, up, tf.size(op.inputs[0], tf.int64))
+    return [back * tf.cast(up / down, tf.float32), None, None]
+
+
 def as_waveform(waveform: Any) -> tf.Tensor:
     waveform = tf.convert_to_tensor(waveform, dtype_hint=tf.float32)
     if not waveform.dtype.is_floating or waveform.shape.rank not in (1, None):

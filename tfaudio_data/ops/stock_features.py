@@ -20,8 +20,14 @@ import tensorflow as tf
 from .recipe import MIN_DEVIATION, MIN_FRAME_DEVIATION, MIN_PEAK, Recipe
 
 MAX_CONVOLUTION_WEIGHTS = 2**25
-_fft_allowed = ContextVar("fft_allowed", default=True)
+has_all_ops = ContextVar("has_all_ops", default=True)
 _TINY = 1e-37
+
+
+def _rfft(frames: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    spectrum = tf.signal.rfft(frames, [size])
+    return tf.math.real(spectrum), tf.math.imag(spectrum)
+
 
 # The part of `keras.ops` that is used here, under its names.
 TENSORFLOW = SimpleNamespace(
@@ -33,20 +39,20 @@ TENSORFLOW = SimpleNamespace(
     max=tf.reduce_max,
     mean=tf.reduce_mean,
     power=tf.pow,
-    rfft=lambda frames, size: (tf.math.real(spectrum := tf.signal.rfft(frames, [size])), tf.math.imag(spectrum)),
+    rfft=_rfft,
     sum=tf.reduce_sum,
     take=tf.gather,
 )
 
 
 @contextmanager
-def without_fft() -> Iterator[None]:
-    """Graphs traced in here take the spectrum by convolution. TFLite and ONNX fail on TensorFlow's FFT."""
-    token = _fft_allowed.set(False)
+def for_devices() -> Iterator[None]:
+    """Graphs traced in here do without TensorFlow's FFT and float64, on which TFLite and ONNX fail."""
+    token = has_all_ops.set(False)
     try:
         yield
     finally:
-        _fft_allowed.reset(token)
+        has_all_ops.reset(token)
 
 
 def inside(lengths: Any, width: Any, ops: Any = TENSORFLOW) -> Any:
@@ -168,7 +174,7 @@ def stock_features(recipe: Recipe, waveforms: Any, lengths: Any, ops: Any = TENS
         magnitudes = ops.pad(ops.abs(waveforms), [[0, 0], [0, 1]])  # never empty
         waveforms = waveforms / ops.maximum(ops.max(magnitudes, axis=1, keepdims=True), MIN_PEAK)
     waveforms = _with_margins(recipe, waveforms, lengths, ops)
-    power = _power_by_fft(recipe, waveforms, ops) if _fft_allowed.get() else _power_by_convolution(recipe, waveforms)
+    power = _power_by_fft(recipe, waveforms, ops) if has_all_ops.get() else _power_by_convolution(recipe, waveforms)
     features, real = _filtered(recipe, power, ops), None
 
     if lengths is not None:

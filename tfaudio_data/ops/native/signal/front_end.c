@@ -77,7 +77,8 @@ INLINE float distances(const float *values, int count, float centre, const int s
   int at = 0;
   for (; at + 16 <= count; at += 16) UNROLL for (int i = 0; i < 2; i++) {
     const f32x8 distance = *(const f32x8 *)(values + at + 8 * i) - centre;
-    sums[i] += squared ? distance * distance : distance;
+    if (squared) sums[i] += distance * distance;
+    else sums[i] += distance;
   }
   for (; at < count; at++) sum += squared ? (values[at] - centre) * (values[at] - centre) : values[at] - centre;
   sums[0] += sums[1];

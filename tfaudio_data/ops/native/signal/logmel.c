@@ -246,7 +246,8 @@ INLINE void store_bins(const LogMel *m, float *out, int frames) {
       f32x8 sum = {0};
       if (!m->filters) sum = power[bin];
       else for (int k = m->first[bin]; k < m->last[bin]; k++) sum += power[k] * m->filters[(size_t)bin * num_frequencies + k];
-      rows[i] = m->linear ? sum + m->floor : logarithm(sum + m->floor);
+      rows[i] = sum + m->floor;
+      if (!m->linear) rows[i] = logarithm(rows[i]);
     }
     transpose8(rows);
     if (frames == 8 && at + 8 <= num_bins) {

@@ -1,4 +1,5 @@
 import json
+import shutil
 from importlib.util import find_spec
 
 import keras
@@ -13,7 +14,7 @@ from tfaudio_data.cli import main
 from tfaudio_data.exporting import formats
 from tfaudio_data.frontends.names import NAMES
 
-FIVE = [name for name in NAMES if name != "whisper128"]
+DISTINCT = [name for name in NAMES if name not in ("whisper128", "signal_logmel")]
 # One for each runtime. Each defines `load(path)`, which gives a function from a batch to its features.
 RUNTIMES = {
     "savedmodel": """
@@ -51,24 +52,18 @@ def needs(*modules):
             missing(module)
 
 
-@pytest.fixture(params=formats.FORMATS)
-def format(request):
-    needs(*formats.FORMATS[request.param].packages)
-    return request.param
-
-
 def test_each_front_end_runs_at_any_length_in_a_process_without_the_package(tmp_path, format):
     needs(*["ai_edge_litert"] * (format == "tflite"))
     batches = [signal(length, rows).T.copy() for rows, length in ((2, 16001), (1, 1), (3, 399), (1, 70000), (2, 0))]
     np.savez(tmp_path / "in.npz", *batches)
-    for name in FIVE:
+    for name in DISTINCT:
         assert main(["export", name, str(tmp_path / name), "--format", format]) == 0
         assert (tmp_path / name).is_dir() == (format == "savedmodel")
     done = python(
-        "-c", SERVE.format(runtime=RUNTIMES[format]), tmp_path / "in.npz", *(tmp_path / name for name in FIVE)
+        "-c", SERVE.format(runtime=RUNTIMES[format]), tmp_path / "in.npz", *(tmp_path / name for name in DISTINCT)
     )
     assert done.returncode == 0, done.stderr
-    for name in FIVE:
+    for name in DISTINCT:
         for batch, features in zip(batches, np.load(tmp_path / f"{name}.npz").values(), strict=True):
             expected = tad.front_end(name).batch(batch, [batch.shape[1]] * len(batch))[0]
             np.testing.assert_allclose(features, expected, atol=3e-3)
@@ -111,8 +106,8 @@ class Skewed(tad.LogMel):
         super().__init__()
         self.change = change
 
-    def stock_batch(self, waveforms, lengths):
-        return self.change(super().stock_batch(waveforms, lengths))
+    def clean_batch(self, waveforms, lengths):
+        return self.change(super().clean_batch(waveforms, lengths))
 
 
 @pytest.mark.parametrize(
@@ -124,10 +119,28 @@ class Skewed(tad.LogMel):
     ],
 )
 def test_a_graph_that_disagrees_with_training_leaves_the_last_export_as_it_was(tmp_path, kernels, change, message):
-    (tmp_path / "saved_model.pb").write_text("the last")
+    shutil.copytree(ROOT / "graphs/exports/logmel", tmp_path, dirs_exist_ok=True)
+    before = contents(tmp_path)
     with pytest.raises(tad.ExportError, match=message):
         tad.export(Skewed(change), tmp_path)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("saved_model.pb", "the last")]
+    assert contents(tmp_path) == before
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_only_what_export_wrote_is_replaced(tmp_path):
+    tad.export("logmel", tmp_path / "overwritten")
+    for name in ("trained", "overwritten"):
+        tf.saved_model.save(tf.train.Checkpoint(weight=tf.Variable(1.0)), str(tmp_path / name))
+    for name in ("a.tflite", "b.tflite.json"):
+        (tmp_path / name).write_text("{}")
+    before = contents(tmp_path)
+    for name in ("trained", "overwritten", "a.tflite", "b.tflite"):
+        with pytest.raises(ValueError, match=rf"{name}.* an export"):
+            tad.export("logmel", tmp_path / name)
+    assert contents(tmp_path) == before
 
 
 def test_a_pipeline_gives_its_front_end_and_rate_and_a_second_export_replaces_the_first(tmp_path):
@@ -243,7 +256,7 @@ def test_models_that_would_not_serve_as_they_train_are_refused(tmp_path):
         (of((None,), tad.FrontEndLayer()), {"lengths": True}, "has none"),
         (of((None,), keras.layers.ReLU()), {"input_rate": 8000}, "the model's own rate"),
         (of((None,), keras.layers.ReLU(dtype="mixed_float16")), {"format": "onnx"}, "half precision"),
-        (np.abs, {}, "is Python code"),
+        (lambda x: tf.numpy_function(np.abs, [x], tf.float32), {}, "runs Python"),
     ]:
         with pytest.raises(ValueError, match=message):
             tad.export(source, tmp_path / "graph", **options)

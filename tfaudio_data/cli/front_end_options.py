@@ -22,7 +22,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def add_front_end_arguments(parser: argparse.ArgumentParser) -> None:
     """The command adds --sample-rate itself."""
-    parser.add_argument("--num-bins", type=int, help="default: 80, and 13 for mfcc")
+    parser.add_argument("--num-bins", type=int, help="default: 80; 13 for mfcc, 64 for signal_logmel")
     parser.add_argument(
         "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="another of its settings"
     )

@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> None:
         speeds=args.speeds,
         channel=args.channel,
         shuffle=False,
+        rank=0,
+        num_ranks=1,
         on_error="skip" if args.skip else "raise",
     )
     with graph_errors():

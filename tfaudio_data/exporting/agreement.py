@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from .formats import Run
 from .graph import Graph
+from .wav import WavGraph
 
 # The values may differ by this share of the largest, and by what noise at this share of the waveform's peak does
 # to them. The second matters in bands that are almost empty, as after upsampling, where rounding is all there is.
@@ -28,6 +29,8 @@ def _probes(graph: Graph, rng: np.random.Generator) -> Iterator[tuple[np.ndarray
         waveforms = (sweep + rng.normal(0, 0.1, (rows, width))) * level / 10 ** (np.arange(rows)[:, None] % 3)
         lengths = width // (1 + np.arange(rows) ** 3 * graph.lengths)
         waveforms[np.arange(width) >= lengths[:, None]] = 0
+        if isinstance(graph, WavGraph):
+            waveforms = np.round(waveforms * 32768) / 32768
         yield waveforms.astype(np.float32), lengths.astype(np.int32)
 
 
@@ -46,9 +49,12 @@ def check_agreement(graph: Graph, run: Run) -> float:
             continue
         if not all(values.size for values in expected.values()):
             continue
+        if not waveforms.any() and differences and not all(map(_is_finite, expected.values())):
+            continue  # code of one's own need not take digital silence
+        expected.pop("class_name", None)  # it follows from the scores, and rounding may break a tie
         where = f"on a batch of the shape {list(waveforms.shape)}"
         try:
-            actual = run(waveform=waveforms, **({"lengths": lengths} if graph.lengths else {}))
+            actual = graph.run(run, waveforms, lengths)
         except Exception as error:  # each runtime has classes of its own
             raise ExportError(f"The exported graph fails {where}, so nothing was written: {error}") from error
         for name, values in expected.items():
@@ -58,6 +64,10 @@ def check_agreement(graph: Graph, run: Run) -> float:
     return max(differences)
 
 
+def _is_finite(values: np.ndarray) -> bool:
+    return values.dtype.kind != "f" or bool(np.isfinite(values).all())
+
+
 def _difference(
     what: str, actual: np.ndarray | None, expected: np.ndarray, disturbed: np.ndarray, precision: float
 ) -> float:
@@ -65,12 +75,13 @@ def _difference(
     if actual is None or actual.shape != expected.shape:
         raise ExportError(f"{problem} has the shape {getattr(actual, 'shape', None)} instead of {expected.shape}.")
     actual, expected, disturbed = (np.atleast_1d(values).astype(np.float64) for values in (actual, expected, disturbed))
-    if not np.isfinite(expected).all():
+    if not _is_finite(expected):
         raise ExportError(f"The output {what} is not finite in Keras either, so nothing was written.")
     # By row and bin, over all frames. A constant such as CTCOutput's -10000 loosens only its own place.
-    over_time = tuple(range(1, expected.ndim - 1))
+    over_time = (1,) if expected.ndim > 2 else ()
+    in_frame = tuple(range(min(2, expected.ndim - 1), expected.ndim))
     allowed = 4 * np.abs(disturbed - expected).max(axis=over_time, keepdims=True)
-    allowed = allowed + precision * np.maximum(np.abs(expected).max(axis=-1, keepdims=True), 1)
+    allowed = allowed + precision * np.maximum(np.abs(expected).max(axis=in_frame, keepdims=True), 1)
     difference = np.abs(actual - expected)
     if not (difference <= allowed).all():
         worst = np.unravel_index(np.argmax(np.nan_to_num(difference / allowed, nan=np.inf)), difference.shape)

@@ -1,93 +1,66 @@
 """`export`: build the graph, write it aside, check it, and only then put it in place."""
 
 import os
-import shutil
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-import keras
 import tensorflow as tf
 
 from .. import __version__, arguments
 from ..audio.limits import MAX_RATE
-from ..frontends.base import FrontEnd
-from ..frontends.json_files import write_object
-from ..frontends.names import front_end as find_front_end
 from ..ops.stock_features import for_devices
 from ..pipeline.pipeline import Pipeline
 from .agreement import ExportError, check_agreement
-from .formats import FORMATS, check_installed, format_of, load_export, settings_path
+from .destination import check_destination, publish
+from .formats import FORMATS, check_installed, format_of, load_export
 from .graph import Graph
-from .models import Model
+from .quantizing import calibration_waveforms, to_int8
+from .sources import graph_for
+from .streaming import StreamingGraph
+from .wav import WavGraph
 
 LAYOUT = 1  # of the record
 _PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 
 
-def _of_pipeline(pipeline: Pipeline) -> FrontEnd | None:
-    if names := pipeline._steps.python_names:
+def _kind(input: str, streaming: bool, lengths: bool, input_rate: int | None) -> type[Graph]:
+    if arguments.choice("input", input, ("waveform", "wav")) == "wav":
+        if streaming or lengths or input_rate:
+            raise ValueError('input="wav" takes one whole file at its own rate: no streaming, lengths or input_rate.')
+        return WavGraph
+    if streaming and lengths:
+        raise ValueError("The rows of a stream advance together, so streaming=True has no lengths. Leave them out.")
+    return StreamingGraph if streaming else Graph
+
+
+def _check_format(graph: Graph, format: str) -> None:
+    if FORMATS[format].has_all_ops:
+        return
+    if graph.names or isinstance(graph, WavGraph):
+        raise ValueError(f'input="wav" and names need a SavedModel, but the format is {format}.')
+    if graph.model and graph.model.half_epsilon:
         raise ValueError(
-            f"The pipeline holds the Python augmentation {', '.join(names)}, and a graph cannot be exported with "
-            "Python in it. Serving needs no augmentation: export pipeline.features, or a pipeline without it."
+            f"{graph.model.name} computes in half precision, which does not convert to {format}. Build it again under "
+            "the policy float32, and give it the weights with set_weights."
         )
-    if isinstance(pipeline.features, str):
-        raise ValueError('The pipeline reads features="stored", so it has no front end. Name the one that made them.')
-    return pipeline.features
 
 
-def _graph(source: Any, keras_model: Any, input_rate: int | None, lengths: bool) -> Graph:
-    front_end, rate = None, None
-    if isinstance(source, keras.Model):
-        if keras_model is not None:
-            raise ValueError("With model=, the first argument must be the front end or the pipeline that feeds it.")
-        keras_model = source
-    elif isinstance(source, Pipeline):
-        front_end, rate = _of_pipeline(source), source.sample_rate
-    elif callable(source) and not isinstance(source, FrontEnd | type):
-        raise ValueError(
-            f"{source!r} is Python code, which cannot be exported. Pass a front end, a Pipeline or a Keras model."
-        )
-    else:
-        front_end = find_front_end(source)
-        rate = front_end.sample_rate
-    model = None if keras_model is None else Model(keras_model)
-
-    if model is None and front_end is None:
-        raise ValueError("The pipeline gives waveforms, so there is nothing to export. Pass features= or model=.")
-    if model and front_end and (len(model.shape) != 3 or model.shape[2] not in (None, front_end.num_bins)):
-        raise ValueError(
-            f"{model.name} takes the shape {model.shape}, but the front end gives [batch, frames, "
-            f"{front_end.num_bins}]. A model that takes waveforms is exported alone: export(model, path)."
-        )
-    if model and not front_end:
-        if len(model.shape) != 2:
-            raise ValueError(
-                f"{model.name} takes features of the shape {model.shape}. Name the front end or the pipeline that "
-                "makes them: export(pipeline, path, model=model)."
-            )
-        if lengths and not model.takes_lengths:
-            raise ValueError(f"lengths=True needs a model with an input for them, and {model.name} has none.")
-        own_rate = model.front_end.sample_rate if model.front_end else rate
-        if rate not in (None, own_rate):
-            raise ValueError(f"{model.name} has a front end for {own_rate} Hz, but the pipeline gives {rate} Hz.")
-        rate = own_rate
-    if input_rate and not rate:
-        raise ValueError(
-            "input_rate needs the model's own rate. Name its pipeline: export(pipeline, path, model=model)."
-        )
-    return Graph(front_end=front_end, model=model, sample_rate=rate, input_rate=input_rate or rate, lengths=lengths)
-
-
-def _check_target(path: Path, format: str) -> None:
-    if not FORMATS[format].is_folder:
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder, but {format} is one file. Name that, such as {path}/model.{format}.")
-    elif path.is_file():
-        raise ValueError(f"{path} is a file, but a SavedModel is a folder. Name another path, or another format.")
-    elif path.is_dir() and any(path.iterdir()) and not (path / "saved_model.pb").is_file():
-        raise ValueError(f"{path} holds other files than a SavedModel. Name a new or empty folder.")
+def _calibration(graph: Graph, format: str, quantize: Any, calibration: Any) -> list[Any]:
+    """The waveforms that set the ranges of int8; none without it."""
+    if arguments.choice("quantize", quantize, (None, "int8")) is None:
+        if calibration is not None:
+            raise ValueError('calibration is for quantize="int8". Pass that too, or neither.')
+        return []
+    if format != "tflite":
+        raise ValueError(f'quantize="int8" makes a TFLite file, but the format is {format}. Name a path with .tflite.')
+    if graph.model is None:
+        raise ValueError('quantize="int8" needs a model, since the front end stays in float. Pass model=.')
+    if not isinstance(calibration, Pipeline):
+        raise ValueError(f'quantize="int8" needs calibration=, a Pipeline of typical audio, but got {calibration!r}.')
+    return calibration_waveforms(calibration, graph)
 
 
 def _check_ops(concrete: Any) -> None:
@@ -100,25 +73,33 @@ def _check_ops(concrete: Any) -> None:
             raise ExportError(f"The graph would not run elsewhere: {node.name} {kind}. {remedy}")
 
 
+@contextmanager
+def _converting(target: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:  # each converter has classes of its own
+        raise ExportError(f"The graph cannot be converted to {target}: {error!s:.1500}") from error
+
+
 def _describe(tensors: dict[str, Any]) -> dict[str, Any]:
-    return {name: {"dtype": each.dtype.name, "shape": list(each.shape)} for name, each in tensors.items()}
+    return {name: {"dtype": each.dtype.name, "shape": list(each.shape or ())} for name, each in tensors.items()}
 
 
-def _write_checked(graph: Graph, draft: Path, format: str) -> dict[str, Any]:
+def _write_checked(graph: Graph, draft: Path, format: str, calibration: list[Any]) -> dict[str, Any]:
     """Returns the record."""
     with nullcontext() if FORMATS[format].has_all_ops else for_devices():
         function = graph.function()
         concrete = function.get_concrete_function()
         _check_ops(concrete)
-        try:
+        with _converting(format):
             FORMATS[format].write(function, draft)
             run = load_export(draft, format)
-        except OSError:
-            raise
-        except Exception as error:  # each converter has classes of its own
-            raise ExportError(f"The graph cannot be converted to {format}: {error!s:.1500}") from error
     with tf.device("/CPU:0"):  # where a GPU would round matrix products to fewer bits
         difference = check_agreement(graph, run)
+    with _converting("int8"):
+        quantization = to_int8(graph, function, draft, calibration) if calibration else None
 
     front_end = graph.front_end or (graph.model and graph.model.front_end)
     return {
@@ -128,6 +109,9 @@ def _write_checked(graph: Graph, draft: Path, format: str) -> dict[str, Any]:
         "sample_rate": graph.sample_rate,
         "front_end": front_end.get_config() if front_end else None,
         "model": graph.model.name if graph.model else None,
+        "clip": graph.clip._asdict() if graph.clip else None,
+        "names": list(graph.names) or None,
+        "quantization": quantization,
         "inputs": _describe({spec.name: spec for spec in function.input_signature}),
         "outputs": _describe(concrete.structured_outputs),
         "max_difference": difference,
@@ -143,6 +127,11 @@ def export(
     model: Any = None,
     input_rate: int | None = None,
     lengths: bool = False,
+    input: str = "waveform",
+    names: Any = None,
+    streaming: bool = False,
+    quantize: str | None = None,
+    calibration: Pipeline | None = None,
 ) -> dict[str, Any]:
     """Writes a graph from `waveform` `[batch, samples]` to `features`, or to a model's `logits`.
 
@@ -150,12 +139,17 @@ def export(
     own runtime. docs/export.md has the details.
 
     Args:
-        source: A front end or its name; a Pipeline, for its front end; or a Keras model that takes waveforms.
+        source: Whatever `front_end` takes; a Pipeline, for its front end; or a Keras model that takes waveforms.
         path: The SavedModel's folder, or the TFLite or ONNX file.
         format: `"savedmodel"`, `"tflite"` or `"onnx"`; by default by the ending of `path`.
         model: A Keras model that takes what `source` gives.
         input_rate: The graph takes waveforms at this rate, and resamples them as a pipeline does.
         lengths: Adds the input `lengths` for padded batches, and the output `feature_lengths`.
+        input: `"wav"` takes the bytes of one WAV file as `wav`, in the place of `waveform`.
+        names: `Classes` or a list. Adds the output `class_name`, that of the best score.
+        streaming: Takes a chunk and a `state`, and gives the features that are complete and the next `state`.
+        quantize: `"int8"` gives a TFLite file with the model in int8 and the front end in float.
+        calibration: For that, a pipeline of typical audio. The record's `quantization` tells the agreement on it.
 
     Returns:
         The record of the settings, which is also in `path/settings.json` or `path.json`.
@@ -168,22 +162,15 @@ def export(
     path = Path(path)
     format = format_of(path, format)
     input_rate = None if input_rate is None else arguments.integer("input_rate", input_rate, 1, MAX_RATE)
-    graph = _graph(source, model, input_rate, arguments.flag("lengths", lengths))
-    if graph.model and graph.model.half_epsilon and not FORMATS[format].has_all_ops:
-        raise ValueError(
-            f"{graph.model.name} computes in half precision, which does not convert to {format}. Build it again under "
-            "the policy float32, and give it the weights with set_weights."
-        )
+    kind = _kind(input, arguments.flag("streaming", streaming), arguments.flag("lengths", lengths), input_rate)
+    options: dict[str, Any] = {"input_rate": input_rate, "lengths": bool(lengths), "names": names}
+    graph = graph_for(source, model, kind, loops=FORMATS[format].has_all_ops, **options)
+    _check_format(graph, format)
     check_installed(format)
-    _check_target(path, format)
+    check_destination(path, format)
+    waveforms = _calibration(graph, format, quantize, calibration)
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=path if path.is_dir() else path.parent) as folder:
         draft = Path(folder, "draft")
-        record = _write_checked(graph, draft, format)
-        if draft.is_dir():
-            shutil.copytree(draft, path, copy_function=os.replace, dirs_exist_ok=True)
-        else:
-            draft.replace(path)
-    write_object(settings_path(path), record)
-    return record
+        return publish(draft, path, _write_checked(graph, draft, format, waveforms))

@@ -4,7 +4,8 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,8 @@ _TFLITE_ADVICE = (
     "Only TFLite's built-in ops are used. Recurrent layers need keras.Input(batch_size=1), and x[..., None] has to "
     "be keras.ops.expand_dims."
 )
-_INPUT_TYPES = {"waveform": np.float32, "lengths": np.int32}
+_INPUT_TYPES = {"waveform": np.float32, "lengths": np.int32, "state": np.float32, "wav": object}
+_INTERPRETER_WARNING = "(?s).*tf.lite.Interpreter is deprecated"
 
 
 def _write_savedmodel(function: Any, path: Path) -> None:
@@ -37,30 +39,43 @@ def _open_savedmodel(path: Path) -> Run:
     module = tf.saved_model.load(os.fspath(path))
 
     def run(**inputs: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: values.numpy() for name, values in module.signatures["serving_default"](**inputs).items()}
+        tensors = {name: tf.constant(values) for name, values in inputs.items()}
+        return {name: values.numpy() for name, values in module.signatures["serving_default"](**tensors).items()}
 
     return run
 
 
-def _write_tflite(function: Any, path: Path) -> None:
+@contextmanager
+def tflite_converter(function: Any) -> Iterator[Any]:
     import tensorflow as tf
 
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _INTERPRETER_WARNING)
+        warnings.filterwarnings("ignore", "Statistics for quantized inputs")  # the inputs stay in float
         _write_savedmodel(function, Path(folder))
         try:
-            converted = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+            yield tf.lite.TFLiteConverter.from_saved_model(folder)
         except Exception as error:  # the converter's class is private, and its message holds the whole graph
             causes = dict.fromkeys(re.findall(r": ('[\w.]+' op .{0,160})", str(error)))
             raise RuntimeError(f"{'; '.join(causes) or str(error)[:600]}. {_TFLITE_ADVICE}") from error
+
+
+def _write_tflite(function: Any, path: Path) -> None:
+    with tflite_converter(function) as converter:
+        converted = converter.convert()
     path.write_bytes(converted)
 
 
-def _open_tflite(path: Path) -> Run:
+def interpreter(path: Path) -> Any:
     import tensorflow as tf
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*tf.lite.Interpreter is deprecated")
-        return tf.lite.Interpreter(model_content=path.read_bytes()).get_signature_runner("serving_default")
+        warnings.filterwarnings("ignore", _INTERPRETER_WARNING)
+        return tf.lite.Interpreter(model_content=path.read_bytes())
+
+
+def _open_tflite(path: Path) -> Run:
+    return interpreter(path).get_signature_runner("serving_default")
 
 
 def _erfc_as_erf(graph: Any, node: Any, name: str, _: Any) -> Any:
@@ -94,7 +109,7 @@ class Format(NamedTuple):
     write: Callable[[Any, Path], None]
     open: Callable[[Path], Run]
     is_folder: bool = False
-    has_all_ops: bool = False  # TensorFlow's FFT, and half precision
+    has_all_ops: bool = False  # TensorFlow's FFT, half precision, loops and strings
     packages: tuple[str, ...] = ()
 
 
@@ -128,7 +143,7 @@ def read_settings(path: "str | os.PathLike[str]") -> dict[str, Any]:
 
 
 def load_export(path: "str | os.PathLike[str]", format: str | None = None) -> Run:
-    """An exported graph under its own runtime: `run(waveform=..., lengths=...)` gives a dict of arrays."""
+    """An exported graph under its own runtime: called with its inputs by name, it gives a dict of arrays."""
     path = Path(path)
     if format is None and settings_path(path).is_file():
         format = read_settings(path).get("format")

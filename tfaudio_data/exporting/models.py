@@ -37,6 +37,11 @@ class Model:
     def __init__(self, model: Any) -> None:
         if not isinstance(model, keras.Model):
             raise ValueError(f"model must be a Keras model, but is {model!r}.")
+        if (backend := keras.backend.backend()) != "tensorflow":
+            raise ValueError(
+                f"A model is exported in TensorFlow's ops, but Keras runs on {backend}. Save it as a .keras file, and "
+                "export that with KERAS_BACKEND=tensorflow."
+            )
         if getattr(model, "inputs", None):
             self._inputs = model.inputs[0] if isinstance(model, keras.Sequential) else model.input
         elif model.built and (shapes := (model.get_build_config() or {}).get("input_shape")):
@@ -45,7 +50,7 @@ class Model:
             raise ValueError(f"The inputs of {model.name} are not known. Call it on a batch, as its one argument.")
         placeholders = keras.tree.flatten(self._inputs)
         signals = [placeholder for placeholder in placeholders if not _holds_lengths(placeholder)]
-        if len(signals) != 1 or len(placeholders) > 2 or len(signals[0].shape) > 3:
+        if len(signals) != 1 or len(placeholders) > 2 or len(signals[0].shape) > 5:
             raise ValueError(
                 f"{model.name} must take waveforms [batch, samples] or features [batch, frames, bins], and at most "
                 f"their lengths [batch] besides, but takes {', '.join(str(each.shape) for each in placeholders)}."
@@ -57,6 +62,14 @@ class Model:
         self.front_end: FrontEnd | None = next(front_ends, None)
         self.half_epsilon = max(_HALF_EPSILONS.get(layer.compute_dtype, 0) for layer in layers)
 
+    def takes(self, frame_shape: tuple[int, ...]) -> bool:
+        """Whether its input fits frames of this shape, as they are or with an axis of one channel."""
+        own = self.shape[2:]
+        wanted = (*frame_shape, 1)[: max(len(own), len(frame_shape))]
+        if own == (None,) and not frame_shape:  # more likely features than a waveform's one channel
+            return False
+        return len(own) == len(wanted) and all(size in (None, given) for size, given in zip(own, wanted, strict=True))
+
     def __call__(self, signal: tf.Tensor, lengths: tf.Tensor | None) -> dict[str, tf.Tensor]:
         """A lone output is `logits`, a dict keeps its names, and a list gives `logits`, `output_1` and so on."""
         if lengths is None:
@@ -65,9 +78,10 @@ class Model:
         def fill(placeholder: Any) -> tf.Tensor:
             if _holds_lengths(placeholder):
                 return tf.cast(tf.reshape(lengths, [-1, *placeholder.shape[1:]]), placeholder.dtype)
+            given = signal if len(signal.shape) == len(self.shape) else tf.expand_dims(signal, -1)
             # TFLite lacks `ensure_shape`. This fails on other sizes as well.
-            sizes = [size or tf.shape(signal)[axis] for axis, size in enumerate(placeholder.shape)]
-            return tf.cast(tf.reshape(signal, sizes) if placeholder.shape[1] else signal, placeholder.dtype)
+            sizes = [size or given.shape[axis] or tf.shape(given)[axis] for axis, size in enumerate(self.shape)]
+            return tf.cast(tf.reshape(given, sizes) if self.shape[1] else given, placeholder.dtype)
 
         outputs = self._model(keras.tree.map_structure(fill, self._inputs), training=False)
         if isinstance(outputs, Mapping) and all(map(tf.is_tensor, outputs.values())):

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from ..ops.library import native_here, traced
 from ..ops.resample import as_waveform
+from ..ops.stock_features import has_all_ops
 
 _MANY = 2**16  # frames, over which the hop is measured
 
@@ -19,6 +20,11 @@ _MANY = 2**16  # frames, over which the hop is measured
 def on_any_device(function: Callable[..., tf.Tensor], *inputs: Any) -> tf.Tensor:
     """Runs code of one's own. A pipeline's graph is on one device; a nested function reaches variables on others."""
     return function(*inputs) if tf.executing_eagerly() else tf.function(function, autograph=False)(*inputs)
+
+
+def checked(condition: tf.Tensor, message: str) -> Any:
+    """A context whose ops wait for the check. TFLite and ONNX have no such op."""
+    return tf.control_dependencies([tf.debugging.Assert(condition, [message])] if has_all_ops.get() else [])
 
 
 class FrontEnd(ABC):
@@ -137,7 +143,7 @@ class FrontEnd(ABC):
         if features.shape.rank not in (None, 2 + len(self.frame_shape)):
             raise ValueError(f"{type(self).__name__} has to give [batch, frames, bins], but gives {features.shape}.")
         message = f"{type(self).__name__}.num_frames promises more frames than stock_batch gives. Make them agree."
-        with tf.control_dependencies([tf.debugging.Assert(tf.shape(features)[1] >= frames, [message])]):
+        with checked(tf.shape(features)[1] >= frames, message):
             features = features[:, :frames]
         if lengths is None:
             return features

@@ -15,7 +15,8 @@ import tensorflow as tf
 
 from .. import arguments
 from ..audio.limits import MAX_RATE
-from .base import FrontEnd, on_any_device
+from ..ops.stock_features import has_all_ops
+from .base import FrontEnd, checked, on_any_device
 
 _LONGEST_SECONDS = 60  # that is tried
 _SIGNATURE = [tf.TensorSpec([None], tf.float32)]
@@ -132,15 +133,15 @@ class FunctionFrontEnd(FrontEnd):
         size = tf.size(waveform)
         features = self._traced(tf.pad(waveform, [[0, tf.maximum(self._rule.shortest - size, 0)]]))
         given, expected = tf.shape(features)[0], self.num_frames(size)
-        message = [f"{self._name} gives another number of frames than for noise of that length. {_REMEDY}"]
-        with tf.control_dependencies([tf.debugging.Assert(tf.equal(given, expected), message)]):
+        message = f"{self._name} gives another number of frames than for noise of that length. {_REMEDY}"
+        with checked(tf.equal(given, expected), message):
             features = tf.reshape(features, [-1, *self._frame_shape])
         return tf.pad(features, [[0, frames - expected]] + [[0, 0]] * len(self._frame_shape))
 
     def stock_batch(self, waveforms: tf.Tensor, lengths: tf.Tensor | None) -> tf.Tensor:
         frames = self.num_frames(width := tf.shape(waveforms)[1])
-        if waveforms.shape[0] == 1 and lengths is None:  # TFLite lacks the loop
-            return tf.expand_dims(self._row(waveforms[0], frames), 0)
+        if not has_all_ops.get():  # such a graph has one row, and no loop
+            return tf.expand_dims(self._row(waveforms[0, : width if lengths is None else lengths[0]], frames), 0)
 
         def row(pair: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
             waveform, length = pair

@@ -1,7 +1,7 @@
 """Resampling and speed perturbation, with one windowed-sinc filter for both."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -76,35 +76,44 @@ def stock_resample(waveform: tf.Tensor, up: tf.Tensor, down: tf.Tensor, length: 
     )
 
 
+class Polyphase(NamedTuple):
+    """The filter as one convolution, which every runtime has: `weights` `[taps, up]`, with the stride `down`."""
+
+    up: int
+    down: int
+    reach: int  # inputs ahead of a period
+    weights: np.ndarray
+
+    @staticmethod
+    def between(rate_in: int, rate_out: int) -> "Polyphase":
+        up, down = (rate // math.gcd(rate_in, rate_out) for rate in (rate_out, rate_in))
+        crossings, cutoff, _ = FILTER.tolist()
+        band = cutoff * min(up / down, 1)
+        reach = int(crossings / band) + 1
+        if (down + 2 * reach) * up > MAX_CONVOLUTION_WEIGHTS or max(up / down, down / up) > MAX_RATIO:
+            raise ValueError(
+                f"A graph cannot resample from {rate_in} Hz to {rate_out} Hz: the filter for the ratio {up}/{down} is "
+                "too large. Resample ahead of the graph, or take a usual rate."
+            )
+        distances = np.arange(-reach, down + reach)[:, None] - np.arange(up) * down / up
+        return Polyphase(up, down, reach, _weights(distances, band, np))
+
+    def new_length(self, length: tf.Tensor) -> tf.Tensor:
+        periods = length // self.down  # taken out, to stay within int32
+        return periods * self.up + resampled_length(length - periods * self.down, self.up, self.down)
+
+
 def stock_resample_batch(
     waveforms: tf.Tensor, lengths: tf.Tensor | None, rate_in: int, rate_out: int
 ) -> tuple[tf.Tensor, tf.Tensor | None]:
-    """`[B, samples]` at another rate, and the new lengths. It is one convolution, which every runtime has.
-
-    Without `lengths`, every row is full.
-    """
+    """`[B, samples]` at another rate, and the new lengths. Without `lengths`, every row is full."""
     if rate_in == rate_out:
         return waveforms, lengths
-    up, down = (rate // math.gcd(rate_in, rate_out) for rate in (rate_out, rate_in))
-    crossings, cutoff, _ = FILTER.tolist()
-    band = cutoff * min(up / down, 1)
-    reach = int(crossings / band) + 1
-    taps = down + 2 * reach
-    if taps * up > MAX_CONVOLUTION_WEIGHTS or max(up / down, down / up) > MAX_RATIO:
-        raise ValueError(
-            f"A graph cannot resample from {rate_in} Hz to {rate_out} Hz: the filter for the ratio {up}/{down} is "
-            "too large. Resample ahead of the graph, or take a usual rate."
-        )
-
-    def new_length(length: tf.Tensor) -> tf.Tensor:
-        periods = length // down  # taken out, to stay within int32
-        return periods * up + resampled_length(length - periods * down, up, down)
-
-    weights = _weights(np.arange(-reach, down + reach)[:, None] - np.arange(up) * down / up, band, np)
-    padded = tf.pad(without_padding(waveforms, lengths), [[0, 0], [reach, taps - reach]])
+    bank = Polyphase.between(rate_in, rate_out)
+    padded = tf.pad(without_padding(waveforms, lengths), [[0, 0], [bank.reach, bank.down + bank.reach]])
     rows, width = tf.shape(waveforms)[0], tf.shape(waveforms)[1]
-    resampled = tf.reshape(convolve(padded, weights, down), [rows, -1])[:, : new_length(width)]
-    lengths = None if lengths is None else new_length(lengths)
+    resampled = tf.reshape(convolve(padded, bank.weights, bank.down), [rows, -1])[:, : bank.new_length(width)]
+    lengths = None if lengths is None else bank.new_length(lengths)
     return without_padding(resampled, lengths), lengths
 
 

@@ -1,0 +1,75 @@
+"""A TFLite file with the model in int8. The front end stays in float, since 8 bits cannot hold a spectrum's range."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from ..augment.spec_augment import SpecAugment
+from ..frontends.layer import FLOAT_SCOPE
+from ..pipeline.pipeline import Pipeline
+from .formats import interpreter, load_export, tflite_converter
+from .graph import Graph
+
+UTTERANCES = 500
+MAX_SECONDS = 30
+_FLOAT_NAMES = (FLOAT_SCOPE, "ctc_output")  # the latter marks padding with a value that would take all of the range
+
+
+def calibration_waveforms(pipeline: Pipeline, graph: Graph) -> list[np.ndarray]:
+    """Utterances from all over the pipeline's corpus, with its augmentations, as the graph takes them."""
+    whole = {"rank": 0, "num_ranks": 1, "input_context": None, "sub_epochs": 1, "cache": None}
+    mixed = {"shuffle": True, "shuffle_shards": None, "seed": 0}
+    rate = graph.input_rate or pipeline.sample_rate
+    augment = [item for item in pipeline.augment if not isinstance(item, SpecAugment)]
+    plain = pipeline._changed(features=None, labels=None, augment=augment, sample_rate=rate, **whole, **mixed)
+    rows = (
+        row[: min(length, MAX_SECONDS * rate)].copy()
+        for batch in plain.epoch(0).as_numpy_iterator()
+        for row, length, weight in zip(batch["inputs"], batch["input_lengths"], batch["weight"], strict=True)
+        if weight
+    )
+    return list(itertools.islice(rows, UTTERANCES))
+
+
+def _batch(graph: Graph, waveform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if size := graph.num_samples:
+        waveform = np.pad(waveform, (0, size))[:size]
+    return np.tile(waveform, (graph.rows or 1, 1)), np.full(graph.rows or 1, len(waveform), np.int32)
+
+
+def _of_one_length(graph: Graph, waveforms: list[np.ndarray]) -> list[np.ndarray]:
+    """TFLite calibrates on one shape. A loop keeps an utterance's levels, and silence is what a `Clip` adds."""
+    size = max(map(len, waveforms))
+    if graph.num_samples or (graph.clip and not graph.clip.loops):
+        return [np.pad(waveform, (0, size - len(waveform))) for waveform in waveforms]
+    return [np.resize(waveform, size) for waveform in waveforms]
+
+
+def to_int8(graph: Graph, function: Any, path: Path, waveforms: list[np.ndarray]) -> dict[str, Any]:
+    """Replaces the float file at `path`, and returns how well the two agree."""
+    exact, float_bytes = load_export(path, "tflite"), path.stat().st_size
+    names = (tensor["name"] for tensor in interpreter(path).get_tensor_details())
+    kept = [name for name in names if any(part in name for part in _FLOAT_NAMES)]
+    samples = [graph.inputs(*_batch(graph, waveform)) for waveform in _of_one_length(graph, waveforms)]
+    with tflite_converter(function) as converter:
+        converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: samples
+        # The debugger is TFLite's one public way to leave some ops in float.
+        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept)
+        debugger = tf.lite.experimental.QuantizationDebugger(converter=converter, debug_options=options)
+        path.write_bytes(debugger.get_nondebug_quantized_model())
+    sizes = {"bytes": path.stat().st_size, "float_bytes": float_bytes}
+    return {"type": "int8", **_agreement(graph, exact, load_export(path, "tflite"), waveforms), **sizes}
+
+
+def _agreement(graph: Graph, exact: Any, rounded: Any, waveforms: list[np.ndarray]) -> dict[str, Any]:
+    same, largest = [], 0.0
+    for waveform in waveforms:
+        expected, actual = (run(**graph.inputs(*_batch(graph, waveform))) for run in (exact, rounded))
+        for name, values in expected.items():
+            if name not in ("features", "state") and values.dtype.kind == "f" and values.size:
+                same.append(np.mean(values[:1].argmax(-1) == actual[name][:1].argmax(-1)))
+                largest = max(largest, float(np.abs(values - actual[name]).max()))
+    return {"utterances": len(waveforms), "agreement": float(np.mean(same)), "max_difference": largest}

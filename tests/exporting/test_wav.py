@@ -36,7 +36,9 @@ def test_a_model_of_fixed_frames_takes_a_clip_of_any_length(tmp_path):
     tad.export("logmel", tmp_path / "a.tflite", model=model)
     for size in (700, 1600, 4000):
         expected = model(tad.LogMel()(np.pad(waveform[:size], (0, 1600))[:1600])[None])
-        np.testing.assert_allclose(tad.load_export(tmp_path / "a.tflite")(waveform=[waveform[:size]])["logits"], expected, 0, 0.01)
+        np.testing.assert_allclose(
+            tad.load_export(tmp_path / "a.tflite")(waveform=[waveform[:size]])["logits"], expected, 0, 0.01
+        )
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,9 @@ def test_pipelines_and_exports_follow_it_and_pad_with_zeros(corpus, tmp_path, ma
             np.testing.assert_allclose(row[:count], formula(waveform), atol=2e-3)
     assert np.isfinite(batch["inputs"]).all()
     served = tad.load_export(tmp_path / "graph")(waveform=WAVEFORMS, lengths=[3000, 999])
-    np.testing.assert_allclose(served["features"][1, : served["feature_lengths"][1]], formula(WAVEFORMS[1, :999]), 0, 2e-3)
+    np.testing.assert_allclose(
+        served["features"][1, : served["feature_lengths"][1]], formula(WAVEFORMS[1, :999]), 0, 2e-3
+    )
 
 
 @pytest.mark.parametrize(

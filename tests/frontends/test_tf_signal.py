@@ -76,7 +76,9 @@ def test_waveforms_are_normalised_without_their_padding(tmp_path):
     rows = rows_by_id(tad.Pipeline(corpus, features=tad.Waveform(), num_buckets=1))
     for i, key in enumerate(sorted(rows)):
         samples = signal(lengths[i], seed=i)[:, 0].astype(float)
-        np.testing.assert_allclose(rows[key]["inputs"], (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7), 0, 1e-5)
+        np.testing.assert_allclose(
+            rows[key]["inputs"], (samples - samples.mean()) / np.sqrt(samples.var() + 1e-7), 0, 1e-5
+        )
 
 
 @pytest.mark.parametrize("name", ["logmel", "whisper", "returnn_logmel", "hifigan", "spectrogram"])

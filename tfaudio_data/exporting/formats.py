@@ -22,6 +22,7 @@ _TFLITE_ADVICE = (
     "be keras.ops.expand_dims."
 )
 _INPUT_TYPES = {"waveform": np.float32, "lengths": np.int32, "state": np.float32, "wav": object}
+_ONNX_STATE = "next_state"  # there an output cannot have the name of an input
 _INTERPRETER_WARNING = "(?s).*tf.lite.Interpreter is deprecated"
 
 
@@ -87,11 +88,16 @@ def _erfc_as_erf(graph: Any, node: Any, name: str, _: Any) -> Any:
 
 
 def _write_onnx(function: Any, path: Path) -> None:
+    import tensorflow as tf
     import tf2onnx
+
+    def renamed(*inputs: Any) -> dict[str, Any]:
+        outputs = function.python_function(*inputs)
+        return {_ONNX_STATE if name == "state" else name: values for name, values in outputs.items()}
 
     handlers: dict[str, Any] = {"Erfc": (_erfc_as_erf, [])}
     model, _ = tf2onnx.convert.from_function(
-        function, function.input_signature, opset=OPSET, custom_op_handlers=handlers
+        tf.function(renamed, autograph=False), function.input_signature, opset=OPSET, custom_op_handlers=handlers
     )
     model.graph.output.sort(key=lambda output: output.name not in ("features", "logits"))
     path.write_bytes(model.SerializeToString())
@@ -102,7 +108,8 @@ def _open_onnx(path: Path) -> Run:
 
     session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    return lambda **inputs: dict(zip(names, session.run(names, inputs), strict=True))
+    keys = ["state" if name == _ONNX_STATE else name for name in names]
+    return lambda **inputs: dict(zip(keys, session.run(names, inputs), strict=True))
 
 
 class Format(NamedTuple):

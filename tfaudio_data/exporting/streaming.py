@@ -100,6 +100,8 @@ class StreamingGraph(Graph):
                 latest = tf.concat([earlier, signal], 1)[:, -shape[0] :]
                 parts.append(tf.reshape(latest, [rows, -1]))
             state = tf.where(last, first, tf.concat(parts, 1))
+            # TFLite's interpreter cannot hand out an empty slice, but can an empty result of arithmetic.
+            signal = tf.maximum(signal, tf.float32.min)
         return (self.outputs(latest, None) if self.model else {}) | {"features": signal, "state": state}
 
     def as_in_training(self, waveforms: np.ndarray, lengths: np.ndarray) -> Outputs:

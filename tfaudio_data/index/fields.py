@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from .columns import WRITTEN, encode_fields
 from .names import name_key
 
+_parse_json = json.JSONDecoder().raw_decode
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,15})\.\d+")
 
 
+@lru_cache(4096)
 def _folded(name: Any) -> Any:
     return name_key(name).strip().lower() if isinstance(name, str) else name
 
@@ -28,18 +31,21 @@ class Fields(dict[str, Any]):
 
     @staticmethod
     def parse(stored: bytes, window_start: float = -1) -> "Fields":
-        fields = Fields(json.loads(stored.decode()) if stored else ())
-        fields._written = fields.pop(WRITTEN, None)
+        fields = Fields(_parse_json(stored.decode())[0] if stored else ())
+        if written := fields.pop(WRITTEN, None):
+            fields._written = written
         if window_start >= 0:
             fields.setdefault("window_start", window_start)
         return fields
 
     def name_of(self, name: str) -> str:
         """Its own spelling of `name`, if it has one."""
-        if super().__contains__(name):
-            return name
-        wanted = _folded(name)
-        return next((own for own in self if _folded(own) == wanted), name)
+        if not dict.__contains__(self, name):
+            wanted = _folded(name)
+            for own in self:
+                if _folded(own) == wanted:
+                    return own
+        return name
 
     def __contains__(self, name: Any) -> bool:
         return super().__contains__(self.name_of(name))
@@ -50,7 +56,7 @@ class Fields(dict[str, Any]):
         return self[self.name_of(name)]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return super().get(self.name_of(name), default)
+        return dict.get(self, self.name_of(name), default)
 
     def spelling(self, name: str) -> str | None:
         """The value as text; as its file has it, where that is text."""

@@ -32,7 +32,7 @@ _LASTING = [
     "it is not a",
     "embedded",
 ]
-_PASSING = re.compile(f"fit into memory|cannot be read: (?!{'|'.join(map(re.escape, _LASTING))})")
+_PASSING = re.compile(f"fit into memory|while it was read|cannot be read: (?!{'|'.join(map(re.escape, _LASTING))})")
 _NO_STAMP = [-1]  # that a file could have
 MAX_WATCHED = 64  # of a shard's files that are also checked as they are read. More would slow down opening
 
@@ -54,7 +54,7 @@ def _audio(entry: Entry, audio: Probe | str) -> tuple[Stored, str]:
     if window := audio.window:
         offset, size, codec, first = offset + window.offset, window.size, Codec.MP3_FRAMES, window.first_sample
     rate = played_rate(entry, audio.sample_rate)
-    rests_on_bytes = size > 0 or (start >= 0 and ends_with_recording(entry, audio))
+    rests_on_bytes = size > 0 or (start + num_samples == audio.num_samples and ends_with_recording(entry, audio))
     return Stored(
         *(entry.path, entry.pieces, b"", offset, size, entry.inflated_size, entry.crc, start - first, num_samples),
         *(rate, audio.sample_rate * (rate != audio.sample_rate), audio.channels, entry.channel, codec),
@@ -113,12 +113,11 @@ class _Shard:
         if entry.from_cwd:
             index.cwd = os.getcwd()
         for path in entry.rests_on:
-            if path not in index.watched:
+            if path not in index.watched and not storage.is_remote(path):
                 index.watched[path] = stamp(path)
-        streams = {
-            AUDIO_FIELD + name: self._partner(name, partner, next(partners))
-            for name, partner in (entry.audio_fields or {}).items()
-        }
+        streams = {}
+        for name, partner in entry.audio_fields.items() if entry.audio_fields else ():
+            streams[AUDIO_FIELD + name] = self._partner(name, partner, next(partners))
         try:
             streams[""], remark = _audio(entry, audio)
             if entry.features:

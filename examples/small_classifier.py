@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="mean_with_sample_weight")
+LOSS = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
 
 
 def build_model(num_classes):

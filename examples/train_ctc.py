@@ -19,21 +19,9 @@ def build_model(num_labels):
     return keras.Model({"inputs": features, "input_lengths": lengths}, outputs)
 
 
-def edit_distance(a, b):
-    row = range(len(b) + 1)
-    for i, x in enumerate(a, 1):
-        above, row = row, [i]
-        for j, y in enumerate(b):
-            row.append(min(above[j] + (x != y), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
-
-
-def print_error_rate(epoch, logs):
-    texts = dict(zip(dev.corpus.ids, dev.corpus.texts, strict=True))
-    outputs = dev.predict(model)
-    errors = sum(edit_distance(characters.decode_ctc(outputs[name]), texts[name]) for name in outputs)
-    rate = errors / sum(len(texts[name]) for name in outputs)
-    print(f"epoch {epoch + 1}: loss {logs['loss']:.2f}, data wait {logs['data_wait']:.1%}, error rate {rate:.1%}")
+def report(epoch, logs):
+    loss, wait, rate = logs["loss"], logs["data_wait"], logs["val_cer"]
+    print(f"epoch {epoch + 1}: loss {loss:.2f}, data wait {wait:.1%}, error rate {rate:.1%}")
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -51,5 +39,6 @@ keras.utils.set_random_seed(0)
 model = build_model(len(characters))
 # XLA would compile every batch shape; with it, pass fixed_shapes=True above.
 model.compile(keras.optimizers.Adam(2e-3), tad.CTCLoss(), jit_compile=False)
-callbacks = [tad.DataWait(), keras.callbacks.LambdaCallback(on_epoch_end=print_error_rate)]
+error_rate = tad.ErrorRate(dev, characters.decode_ctc, "character")
+callbacks = [tad.DataWait(), error_rate, keras.callbacks.LambdaCallback(on_epoch_end=report)]
 model.fit(**train.fit_args(callbacks), epochs=args.epochs, verbose=0)

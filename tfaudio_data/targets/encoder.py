@@ -71,6 +71,10 @@ class Encoder(Named, ABC):
         """Whether any of them is the user's own."""
         return any(hasattr(self, name) and not _is_ours(getattr(self, name)) for name in methods)
 
+    def in_bulk(self) -> "Encoder":
+        """The one to encode a corpus with, which may remember things meanwhile."""
+        return self
+
     def alternatives(self, values: Sequence[Any]) -> Encoded:
         if self.overrides("encode"):
             labels, lengths = joined([np.ravel(self.encode(value)) for value in values])  # type: ignore[attr-defined,misc]

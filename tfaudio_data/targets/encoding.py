@@ -56,7 +56,7 @@ def encode_corpus(index: Index, encoder: Encoder) -> Arrays:
     with tempfile.TemporaryFile() as file:  # as the labels of a large corpus would double its memory
         padding = _narrow(np.zeros(1), encoder.limit - 1)
         file.write(padding.data)
-        arrays = _encode_into(lambda labels: file.write(labels.astype(padding.dtype).data), index, encoder)
+        arrays = _encode_into(lambda labels: file.write(labels.astype(padding.dtype).data), index, encoder.in_bulk())
         file.flush()
         labels = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     return {"labels": np.frombuffer(labels, padding.dtype), **arrays}

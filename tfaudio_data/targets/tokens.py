@@ -1,8 +1,12 @@
 """The ids of a tokenizer from elsewhere, such as a pretrained model's."""
 
+import copy
 import inspect
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,16 +18,30 @@ from .encoder import LabelError, TextEncoder, Unpadded, is_defined_in, joined
 
 MAX_LABEL = 2**31 - 1
 _HUGGING_FACE = ("transformers", "tokenizers")
+_MAX_WORDS = 1 << 20
+_WORD_END = re.compile(r"(?<=\S)(?= )")
 _SIZES = ("__len__", "get_vocab_size", "n_vocab", "vocab_size")
 
 
-def _accepted(method: Callable[..., Any], **options: Any) -> dict[str, Any]:
-    """Those of the options that the method names."""
-    try:
-        parameters = inspect.signature(method).parameters
-    except (TypeError, ValueError):
-        return {}
-    return {name: value for name, value in options.items() if name in parameters}
+def _accepted(tokenizer: Any, method: str, **options: Any) -> dict[str, Any]:
+    """Those of the options that the method names, in the tokenizer's class or in one that this passes them on to."""
+    names: set[str] = set()
+    for owner in (tokenizer, *type(tokenizer).__mro__):
+        with suppress(AttributeError, TypeError, ValueError):
+            parameters = inspect.signature(getattr(owner, method)).parameters.values()
+            names |= {parameter.name for parameter in parameters}
+            if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+                break
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _goes_by_word(backend: Any) -> bool:
+    """Whether no id depends on what lies past the end of a word, as in the tokenizers of GPT-2 and Whisper."""
+    splitter = backend.pre_tokenizer
+    if type(splitter).__name__ != "ByteLevel" or not splitter.use_regex or backend.normalizer is not None:
+        return False
+    added = backend.get_added_tokens_decoder().values()
+    return not getattr(backend.model, "dropout", None) and not any(each.rstrip or " " in each.content for each in added)
 
 
 class Tokens(TextEncoder):
@@ -36,6 +54,7 @@ class Tokens(TextEncoder):
 
     type_name = "Tokens"
     always_cached = True
+    _words: dict[str, Sequence[int]] | None = None
 
     def __init__(self, tokenizer: Any, field: str = "text", pad: int = 0) -> None:
         if not all(callable(getattr(tokenizer, name, None)) for name in ("encode", "decode")):
@@ -69,9 +88,13 @@ class Tokens(TextEncoder):
         own = self.tokenizer
         return is_defined_in(_HUGGING_FACE, type(own)) and "encode" not in getattr(own, "__dict__", ())
 
+    @property
+    def _backend(self) -> Any:
+        return getattr(self.tokenizer, "backend_tokenizer", self.tokenizer)
+
     def _content(self) -> str | None:
         """A digest of all that decides the ids, if the tokenizer can be serialised."""
-        backend = getattr(self.tokenizer, "backend_tokenizer", self.tokenizer)
+        backend = self._backend
         if type(backend) is sentencepiece.SentencePieceProcessor:
             settings = {name: value for name, value in vars(backend).items() if isinstance(value, int | float)}
             return digest([backend.serialized_model_proto().hex(), settings])
@@ -92,18 +115,33 @@ class Tokens(TextEncoder):
         own = self.tokenizer
         if self._is_hugging_face and hasattr(own, "encode_batch"):
             return [each.ids for each in own.encode_batch(texts, add_special_tokens=False)]
-        if self._is_hugging_face:
+        if self._is_hugging_face and texts:
             return own(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]
-        options = _accepted(own.encode, add_special_tokens=False, add_bos=False, add_eos=False)
-        if hasattr(own, "add_special_tokens"):  # derived from Hugging Face's, whose options it may pass on unnamed
-            options |= {"add_special_tokens": False} if _accepted(own.encode, kwargs=None) else {}
+        options = _accepted(own, "encode", add_special_tokens=False, add_bos=False, add_eos=False)
         return [getattr(ids, "ids", ids) for ids in (own.encode(text, **options) for text in texts)]
+
+    def in_bulk(self) -> "Tokens":
+        """Words recur, and looking one up is several times as fast as the tokenizer."""
+        is_fast = self._is_hugging_face and hasattr(self._backend, "pre_tokenizer")
+        if type(self) is not Tokens or not is_fast or not _goes_by_word(self._backend):
+            return self
+        remembering = copy.copy(self)
+        remembering._words = {}
+        return remembering
+
+    def _ids_by_word(self, texts: list[str], known: dict[str, Sequence[int]]) -> list[Sequence[int]]:
+        if len(known) > _MAX_WORDS:
+            known.clear()
+        rows = list(map(_WORD_END.split, texts))
+        if new := list(set().union(*rows).difference(known)):
+            known.update(zip(new, self._ids(new), strict=True))
+        return [list(chain.from_iterable(map(known.__getitem__, words))) for words in rows]
 
     def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         texts = list(map(str, values))
         try:
             "".join(texts).encode()
-            return joined(self._ids(texts) if texts else [])
+            return joined(self._ids(texts) if self._words is None else self._ids_by_word(texts, self._words))
         except (KeyError, ValueError) as error:
             raise LabelError(f"has a {self.field} that the tokenizer cannot encode ({error!r:.200})") from error
 
@@ -115,4 +153,4 @@ class Tokens(TextEncoder):
         ids = [label for label in np.asarray(labels).tolist() if label >= 0]
         while ids and ids[-1] == self.pad and not isinstance(labels, Unpadded):
             ids.pop()
-        return self.tokenizer.decode(ids, **_accepted(self.tokenizer.decode, skip_special_tokens=True))
+        return self.tokenizer.decode(ids, **_accepted(self.tokenizer, "decode", skip_special_tokens=True))

@@ -62,7 +62,7 @@ def test_validation_is_a_whole_pass_with_its_own_targets(corpus):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"labels": tad.Classes(["dog", "owl"], field="other")}, r"labels.names was \['cat', 'dog'\] in training"),
+        ({"labels": tad.Classes(["dog", "owl"], field="other")}, r"labels.names was \['cat', 'dog', 'owl'\] in training"),
         ({"features": tad.LogMel(40)}, "features.num_bins was 80 in training, and is 40"),
         ({"features": tad.KaldiFbank(80)}, "features was"),
         ({"features": None}, "features was"),

@@ -27,7 +27,8 @@ def _label_differences(name: str, trained: Any, validated: Any) -> Iterator[str]
     ours, theirs = _numbering(trained.get_config()), _numbering(validated.get_config())
     if isinstance(validated, Encoder):  # the first of the same names have the same numbers
         for key in {"names", "alphabet"} & ours.keys() & theirs.keys():
-            ours[key] = ours[key][: len(theirs[key])]
+            if ours[key][: len(theirs[key])] == theirs[key]:
+                del ours[key], theirs[key]
     return (line for _, line in differences(name, ours, theirs))
 
 

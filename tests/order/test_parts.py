@@ -1,7 +1,7 @@
 """Ranks and sub-epochs."""
 
 import json
-import warnings
+import pickle
 
 import numpy as np
 import pytest
@@ -116,7 +116,7 @@ def test_an_input_context_gives_the_rank_and_a_piece_of_each_batch_to_each_repli
         tad.Pipeline(corpus, input_context=context, rank=0, num_ranks=2)
 
 
-def test_one_of_several_processes_without_a_rank_is_warned(tmp_path, monkeypatch):
+def test_one_of_several_processes_without_its_ranks_is_refused(tmp_path, monkeypatch):
     corpus = tad.open_corpus(write_spans(tmp_path, [400] * 4))
 
     def cluster(size):
@@ -124,11 +124,15 @@ def test_one_of_several_processes_without_a_rank_is_warned(tmp_path, monkeypatch
 
     for name, value in {"TF_CONFIG": cluster, "SLURM_NTASKS": str, "HOROVOD_SIZE": str, "WORLD_SIZE": str}.items():
         monkeypatch.setenv(name, value(2))
-        with pytest.warns(UserWarning, match=f"{name}.* no rank.* duplicate"):
-            tad.Pipeline(corpus)
+        for half, lacking in (({}, "no rank"), ({"rank": 0}, "no num_ranks")):
+            with pytest.raises(ValueError, match=f"{name}.* {lacking}.* duplicate"):
+                tad.Pipeline(corpus, **half)
         monkeypatch.setenv(name, value(1))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)
-        tad.Pipeline(corpus)
-        monkeypatch.setenv("WORLD_SIZE", "2")
-        tad.Pipeline(corpus, rank=0, num_ranks=1)
+    with pytest.raises(ValueError, match="num_ranks is 2, but no rank is given"):
+        tad.Pipeline(corpus, num_ranks=2)
+    with pytest.raises(ValueError, match="rank is 1, but num_ranks is not given"):
+        tad.Pipeline(corpus, rank=1)
+    pickled = pickle.dumps(tad.Pipeline(corpus))
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for whole in (tad.Pipeline(corpus, rank=0, num_ranks=1), pickle.loads(pickled)):
+        assert sorted(rows_of(whole, 0)) == [0, 1, 2, 3]

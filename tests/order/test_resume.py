@@ -10,24 +10,22 @@ import tensorflow as tf
 from builders import batches, same_batches, write_manifest, write_shards_of, write_spans
 
 import tfaudio_data as tad
-from tfaudio_data.order.tasks import job
 
 OPTIONS = {"speeds": (0.9, 1.0, 1.1), "batch_seconds": 1, "num_buckets": 3}
 LENGTHS = np.random.default_rng(0).integers(500, 6000, 40)
 
 
 @pytest.mark.parametrize(
-    "options", [{"shuffle_shards": 1}, {"shuffle": False, "fixed_shapes": True}, {"rank": 1, "num_ranks": 3}]
+    "options", [{"shuffle_shards": 1, "fixed_shapes": True}, {"rank": 1, "num_ranks": 3, "sync_buckets": True}]
 )
 def test_looking_steps_up_gives_the_batches_that_streaming_gives(tmp_path, options):
     lengths = np.random.default_rng(0).lognormal(7, 0.9, 3500).astype(int) + 1
     corpus = tad.open_corpus(write_spans(tmp_path, np.sort(lengths)))
     pipeline = tad.Pipeline(corpus, speeds=(0.5, 1, 2), batch_seconds=2, num_buckets=8, **options)
-    for epoch in range(2):
-        looked_up = [
-            rows.tolist() for _, rows in pipeline._schedule.tasks.rest.flat_map(job(epoch)).as_numpy_iterator()
-        ]
-        assert looked_up == [rows.tolist() for rows in pipeline.batch_indices(epoch)]
+    steps = np.random.default_rng(0).permutation(pipeline.steps_per_epoch + 2)
+    tasks = pipeline._schedule.tasks.at(tf.data.Dataset.from_tensor_slices(steps), np.int64(1), np.int64(1))
+    expected = [rows.tolist() for rows in pipeline.batch_indices(1)] + [[-1], [-1]]
+    assert [rows.tolist() for _, rows, _ in tasks.as_numpy_iterator()] == [expected[step] for step in steps]
 
 
 def test_a_stream_is_the_epochs_in_a_row_and_each_row_has_its_epoch(tmp_path):

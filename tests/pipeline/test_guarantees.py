@@ -151,7 +151,7 @@ def test_the_graph_holds_no_python_and_survives_serialization(corpus, kernels):
     serialized = dataset._as_serialized_graph()
     graph = tf.compat.v1.GraphDef.FromString(serialized.numpy())
     ops = {node.op for node in graph.node} | {node.op for f in graph.library.function for node in f.node_def}
-    assert {"ParallelInterleaveDatasetV4", "GroupByWindowDataset"} <= ops
+    assert {"ParallelInterleaveDatasetV4", "ParallelMapDatasetV2"} <= ops
     assert any(op.startswith("TfaudioLoad") for op in ops)
     assert not [op for op in ops if "PyFunc" in op or "Generator" in op]
     restored = tf.data.experimental.from_variant(

@@ -4,17 +4,18 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tfaudio_data.plan.buckets import plan_buckets
+from tfaudio_data.plan.buckets import choose_boundaries, plan_buckets
+from tfaudio_data.plan.budget import Budget
 from tfaudio_data.plan.kinds import Kinds
 from tfaudio_data.plan.steps import fewest_batches
 
 
-def planned(samples, speeds, parts, limit=10**6, **options):
+def planned(samples, speeds, parts, limit=10**6, *, num_buckets, batch_samples, batch_size):
     rates = np.full(len(samples), 16000)
     kinds = Kinds.of(samples, rates, np.ones(len(samples), bool), None, limit)
-    plan = plan_buckets(
-        lengths_at(kinds.num_samples, np.array(speeds)[:, None]), kinds, parts=parts, warp="auto", **options
-    )
+    lengths, budget = lengths_at(kinds.num_samples, np.array(speeds)[:, None]), Budget(batch_samples, batch_size)
+    boundaries = choose_boundaries(lengths, np.tile(kinds.counts, len(speeds)), budget, num_buckets, "auto")
+    plan = plan_buckets(lengths, kinds, boundaries, budget, parts=parts)
     return plan, kinds.by_row(plan.costs, samples, rates).astype(np.int64)
 
 

@@ -31,6 +31,8 @@ def run(args: argparse.Namespace) -> None:
     pipeline = Pipeline(
         corpus,
         features=None if args.features == "none" else args.features,
+        rank=0,
+        num_ranks=1,
         on_error="skip" if args.skip else "raise",
         **{name: getattr(args, name) for name in options},
     )

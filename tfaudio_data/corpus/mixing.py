@@ -9,6 +9,7 @@ import numpy as np
 from .. import arguments
 from ..errors import CorpusError
 from ..index.index import Index
+from ..index.pages import content_digest
 from ..plan.kinds import ONCE
 from .corpus import Corpus
 
@@ -30,6 +31,7 @@ class Mixture(Corpus):
     Attributes:
         names: Of the groups.
         groups: For each utterance, the position of its group in `names`.
+        unit: What is shared out.
     """
 
     def __init__(
@@ -49,7 +51,7 @@ class Mixture(Corpus):
             raise ValueError("Give weights or a temperature, not both.")
         self._weights = None if weights is None else self._listed(weights)
         self._temperature = 1.0 if temperature is None else arguments.number("temperature", temperature, 0.01)
-        self._unit = arguments.choice("unit", unit, ("seconds", "utterances"))
+        self.unit = arguments.choice("unit", unit, ("seconds", "utterances"))
         self._hours = None if hours is None else arguments.number("hours", hours, 1e-6, 1e9)
 
     def _listed(self, weights: Any) -> np.ndarray:
@@ -62,15 +64,16 @@ class Mixture(Corpus):
             raise ValueError(f"weights must have a number for each of {self.names[:10]!r}, but is {weights!r}.")
         return np.array([arguments.number("each of weights", weight, 1e-12, 1e18) for weight in weights])
 
-    def _amounts(self, rows: Any) -> dict[str, np.ndarray]:
-        seconds = self._index["num_samples"][rows] / self._index["sample_rate"][rows]
-        units = {"seconds": seconds, "utterances": None}
+    def _amounts(self, rows: Any, delivered: np.ndarray | None) -> dict[str, np.ndarray]:
+        """Of each group. `delivered` has each row's seconds in a batch, if they are cropped."""
+        stored = self._index["num_samples"][rows] / self._index["sample_rate"][rows]
+        units = {"stored": stored, "seconds": stored if delivered is None else delivered[rows], "utterances": None}
         return {unit: np.bincount(self.groups[rows], values, len(self.names)) for unit, values in units.items()}
 
-    def _rates(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _rates(self, rows: Any, delivered: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """For each group its share, and how often each of its `rows` comes in a pass."""
-        amounts = self._amounts(rows)
-        sizes, seconds = amounts[self._unit], amounts["seconds"]
+        amounts = self._amounts(rows, delivered)
+        sizes, seconds = amounts[self.unit], amounts["stored"]
         if not sizes.all():
             raise CorpusError(f'No utterance of "{self.names[sizes.argmin()]}" is left to mix. Filter before mixing.')
         shares = (sizes / sizes.max()) ** (1 / self._temperature) if self._weights is None else self._weights
@@ -83,22 +86,23 @@ class Mixture(Corpus):
             )
         return shares / shares.sum(), rates
 
-    def repeats(self, keep: np.ndarray) -> np.ndarray:
+    def repeats(self, keep: np.ndarray, delivered: np.ndarray | None) -> np.ndarray:
         """For each row, in units of ONCE, so that the rows in `keep` make the shares."""
-        return np.maximum(np.rint(self._rates(keep)[1] * ONCE), 1).astype(np.int32)[self.groups]
+        return np.maximum(np.rint(self._rates(keep, delivered)[1] * ONCE), 1).astype(np.int32)[self.groups]
 
-    def shares_of(self, rows: np.ndarray, keep: np.ndarray) -> dict[str, Share]:
-        amounts = self._amounts(rows)
-        shares = amounts[self._unit] / max(amounts[self._unit].sum(), 1e-9)
-        columns = (amounts["utterances"], amounts["seconds"] / 3600, shares, self._rates(keep)[0])
+    def shares_of(self, rows: np.ndarray, keep: np.ndarray, delivered: np.ndarray | None) -> dict[str, Share]:
+        amounts = self._amounts(rows, delivered)
+        shares = amounts[self.unit] / max(amounts[self.unit].sum(), 1e-9)
+        columns = (amounts["utterances"], amounts["stored"] / 3600, shares, self._rates(keep, delivered)[0])
         return {name: Share(*(column[i].item() for column in columns)) for i, name in enumerate(self.names)}
 
     def get_config(self) -> dict[str, Any]:
         return {
             "group_sizes": np.bincount(self.groups).tolist(),
+            "groups": content_digest(self.groups, dtype=np.int32)[:12],
             "weights": None if self._weights is None else self._weights.tolist(),
             "temperature": str(self._temperature),  # JSON has no infinity
-            "unit": self._unit,
+            "unit": self.unit,
             "hours": self._hours,
         }
 
@@ -131,7 +135,7 @@ def mix(
         weights: The shares; they need not sum to 1.
         temperature: In their place, shares in proportion to `size ** (1 / temperature)`. 1, the default, keeps the
             natural ones, and `math.inf` makes them equal.
-        unit: What is shared out: "seconds" of stored audio, or "utterances".
+        unit: What is shared out: "seconds" of audio, after any crop, or "utterances".
         hours: The stored audio in a pass; by default that of all the corpora.
     """
     if not isinstance(corpora, Mapping | Sequence) or not corpora:

@@ -17,6 +17,11 @@ _WORDS = {
     "corpus.rows": "the digest of the corpus's ids, lengths and order",
     "corpus.spans": "the digest of the corpus's rates, spans and channels",
     "corpus.texts": "the digest of the corpus's texts",
+    "label_values": "the digest of the labels' values",
+    "mixture.groups": "the digest of the mixture's groups",
+    "stored_frames": "the digest of the stored features' lengths",
+    "sizes_alone": "whether batch_size stands in for batch_seconds",
+    "as_stored": "whether padding and crops go uncounted, as in states of format 1",
     "in_use": "the digest of the utterances in use",
 }
 

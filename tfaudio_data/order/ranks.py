@@ -2,14 +2,22 @@
 
 import json
 import os
-import warnings
 from contextlib import suppress
 from typing import Any
 
 import tensorflow as tf
 
+from ..arguments import integer
+
 # Of torchrun, Slurm's srun, Horovod, and the MPI launchers that Horovod also runs under.
-_SIZE_VARIABLES = ("WORLD_SIZE", "SLURM_NTASKS", "HOROVOD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE")
+_SIZE_VARIABLES = (
+    "WORLD_SIZE",
+    "SLURM_NTASKS",
+    "HOROVOD_SIZE",
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "MV2_COMM_WORLD_SIZE",
+)
 
 
 def _launcher() -> str | None:
@@ -36,10 +44,17 @@ def ranks_of(rank: Any, num_ranks: Any, context: tf.distribute.InputContext | No
                 "Leave these two out."
             )
         rank, num_ranks = given
-    if rank is None and (launcher := _launcher()):
-        warnings.warn(
-            f"{launcher}, but the Pipeline was given no rank, so the processes will duplicate each other's data. "
-            "Pass rank and num_ranks, or input_context; rank=0 and num_ranks=1 if each is meant to read it all.",
-            stacklevel=4,
+    if num_ranks is None and (launcher := _launcher()):
+        lacking = "no rank" if rank is None else "no num_ranks"
+        raise ValueError(
+            f"{launcher}, but the Pipeline was given {lacking}, so the processes would duplicate each other's data. "
+            "Pass rank and num_ranks, or input_context; rank=0 and num_ranks=1 if each is meant to read it all."
+        )
+    if num_ranks is None and rank not in (None, 0):
+        raise ValueError(f"rank is {rank!r}, but num_ranks is not given. Pass the number of processes too.")
+    if rank is None and num_ranks is not None and integer("num_ranks", num_ranks, 1) > 1:
+        raise ValueError(
+            f"num_ranks is {num_ranks}, but no rank is given, so all processes would read the same part and none the "
+            f"others. Pass this process's rank, from 0 to {num_ranks - 1}."
         )
     return 0 if rank is None else rank, 1 if num_ranks is None else num_ranks

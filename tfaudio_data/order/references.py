@@ -24,7 +24,7 @@ MAX_PLANNED_LENGTHS = 1 << 21
 
 
 class References:
-    def __init__(self, table: Table, lengths: Lengths, batching: Batching, repeated: bool) -> None:
+    def __init__(self, table: Table, lengths: Lengths, batching: Batching, *, repeated: bool) -> None:
         self.index, self._table, self._lengths, self._repeated = table.index, table, lengths, repeated
         self.shuffle, self._seed, self._sub_epochs = batching.shuffle, batching.seed, batching.sub_epochs
         self._fingerprints = Column(self.index["fingerprint"].view(np.int64))

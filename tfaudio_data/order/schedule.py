@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from ..augment.lengths import Lengths
-from ..corpus.corpus import Corpus
 from ..corpus.mixing import Mixture, Share
 from ..index.pages import content_digest
 from ..ops.keys import Purpose
-from ..ops.steps import exact_options
-from ..plan.buckets import plan_buckets
-from ..reader.table import Table
+from ..ops.steps import Function, exact_options
+from ..reader.table import Column
+from .bucketing import Bucketing
+from .material import Material
 from .parts import CYCLE_LENGTH, Parts
 from .references import References
 from .settings import Batching
-from .tasks import Tasks, job
+from .tasks import TASK, GivenPass, Tasks, job
 
 
 class Rows(NamedTuple):
@@ -37,64 +36,85 @@ class Schedule:
     Attributes:
         buckets: With the number of steps.
         window: The shards that are read from at a time.
+        only_length: The samples of every row under every draw, if they are all the same.
     """
 
-    def __init__(self, corpus: Corpus, table: Table, keep: np.ndarray, lengths: Lengths, batching: Batching) -> None:
-        self._corpus, self._keep, self.lengths, index = corpus, keep, lengths, table.index
-        self.num_utterances = int(keep.sum())
-        if self.num_utterances < batching.parts:
+    def __init__(self, material: Material, batching: Batching) -> None:
+        self.material, self.batching, self.keep, self.lengths = material, batching, material.keep, material.lengths
+        self.num_utterances, corpus = int(self.keep.sum()), material.corpus
+        if self.num_utterances < (count := batching.num_ranks * batching.sub_epochs):
             raise ValueError(
-                f"num_ranks={batching.num_ranks} and sub_epochs={batching.sub_epochs} make {batching.parts} parts, but "
+                f"num_ranks={batching.num_ranks} and sub_epochs={batching.sub_epochs} make {count} parts, but "
                 f"there are only {self.num_utterances} utterance(s), so a part would be empty. Lower one of them."
             )
-        repeats = corpus.repeats(keep) if isinstance(corpus, Mixture) else None
-        self.references = References(table, lengths, batching, repeated=repeats is not None)
-        self._batch_samples = int(batching.batch_seconds * lengths.sample_rate + 1e-6)
-        possible, kinds = self.references.kinds(keep, repeats)
-        self.buckets = plan_buckets(
-            possible,
-            kinds,
-            probabilities=lengths.probabilities,
-            parts=batching.parts,
-            num_buckets=batching.num_buckets,
-            warp=batching.warp,
-            batch_samples=self._batch_samples,
-            batch_size=batching.batch_size,
-        )
-        costs = None
-        if batching.parts > 1:
-            costs = kinds.by_row(self.buckets.costs, index["num_samples"], index["sample_rate"])
-        parts = Parts(self.references, batching, keep, costs, repeats)
-        self.tasks = Tasks(self.references, parts, self.buckets, batching.fixed_shapes)
-        self.window = parts.window if batching.shuffle else CYCLE_LENGTH
+        self.references = References(material.table, self.lengths, batching, repeated=isinstance(corpus, Mixture))
+        self._delivered = self._delivered_seconds() if material.shares_crops and not batching.as_stored else None
+        repeats = corpus.repeats(self.keep, self._delivered) if isinstance(corpus, Mixture) else None
+        self.bucketing = Bucketing(material, self.references, batching, repeats)
+        self.buckets, self.only_length = self.bucketing.plan, self.bucketing.only_length
+        self.parts = Parts(self.references, batching, self.keep, self.bucketing.row_costs(), repeats)
+        self.tasks = Tasks(self.references, self.parts, self.bucketing, batching)
+        self.window = self.parts.window if batching.shuffle else CYCLE_LENGTH
+        self._excluded = None if material.excluded is None else Column(material.excluded.view(np.int8))
+        self._has_given_pass = False
 
-    def rows_of(self, epoch: tf.Tensor, references: tf.Tensor) -> Rows:
-        """From a task."""
-        keys, real, filled = self.references.keys(epoch), references >= 0, tf.maximum(references, 0)
+    def _delivered_seconds(self) -> np.ndarray:
+        """What each row has on average."""
+        index, kinds = self.references.index, self.references.kinds(self.keep, None)[1]
+        samples = self.lengths.probabilities @ self.lengths.possible(kinds.num_samples, kinds.rates)
+        return kinds.by_row(samples / self.lengths.sample_rate, index["num_samples"], index["sample_rate"])
+
+    def give_pass(self, given: GivenPass) -> None:
+        self.tasks, self._has_given_pass = (
+            Tasks(self.references, self.parts, self.bucketing, self.batching, given),
+            True,
+        )
+
+    @property
+    def may_have_filler(self) -> bool:
+        """Whether any row can be planned with weight 0."""
+        batching = self.batching
+        shaped = batching.fixed_shapes or batching.rows_multiple_of > 1 or batching.lanes > 1
+        return shaped or self._excluded is not None or self._has_given_pass or self.parts.least < self.buckets.steps
+
+    def is_excluded(self, rows: tf.Tensor) -> tf.Tensor:
+        return tf.zeros_like(rows, tf.bool) if self._excluded is None else self._excluded(rows) > 0
+
+    def rows_of(self, epoch: Any, references: tf.Tensor, bucket: tf.Tensor | None = None) -> Rows:
+        """From a task. Each reference may also have an epoch of its own."""
+        keys = tf.unstack(self.references.keys(tf.expand_dims(epoch, -1)), axis=-1)
+        real, filled = references >= 0, tf.maximum(references, 0)
         rows = self.references.rows(filled)
+        wanted = real if self._excluded is None else real & ~self.is_excluded(rows)
         own, for_labels = (self.references.draw(filled, keys[purpose]) for purpose in (Purpose.SPEED, Purpose.LABELS))
-        bucket = self.tasks.bucket(references, keys) if self.tasks.fixed_shapes else None
-        return Rows(rows, real, real, own, for_labels, tf.where(real, self.references.lengths(rows, own), 0), bucket)
+        lengths = tf.where(wanted, self.references.lengths(rows, own), 0)
+        return Rows(rows, real, wanted, own, for_labels, lengths, bucket if self.batching.fixed_shapes else None)
 
     def tasks_of(self, epoch: int) -> tf.data.Dataset:
-        return self.tasks.whole.flat_map(job(epoch)).with_options(exact_options(0))
+        """Without their buckets."""
+        pairs = Function(lambda *task: task[:2], *TASK).map(self.tasks.whole.flat_map(job(epoch)))
+        return pairs.with_options(exact_options(0))
 
     def batch_indices(self, epoch: int) -> list[np.ndarray]:
-        tasks = self.tasks_of(epoch).as_numpy_iterator()
-        return [np.where(references < 0, -1, references % len(self._corpus)) for _, references in tasks]
+        references, sizes, _ = self.tasks.of_epoch(epoch)
+        rows, ends = np.where(references < 0, -1, references % len(self.keep)), np.cumsum(sizes).tolist()
+        return [rows[end - size : end] for end, size in zip(ends, sizes.tolist(), strict=True)]
 
     def shares(self, epoch: int) -> dict[str, Share]:
-        if not isinstance(self._corpus, Mixture):
+        corpus, excluded = self.material.corpus, self.material.excluded
+        if not isinstance(corpus, Mixture):
             raise ValueError("shares() needs a corpus that was made by mix() or balance().")
-        rows = np.concatenate(self.batch_indices(epoch))
-        return self._corpus.shares_of(rows[rows >= 0], self._keep)
+        references = self.tasks.of_epoch(epoch).references
+        rows = references[references >= 0] % len(corpus)
+        return corpus.shares_of(rows if excluded is None else rows[~excluded[rows]], self.keep, self._delivered)
 
     def get_config(self) -> dict[str, Any]:
         """What it adds to the settings in a resume state."""
+        corpus = self.material.corpus
         return {
-            "mixture": self._corpus if isinstance(self._corpus, Mixture) else None,
-            "in_use": content_digest(self._keep)[:12],
-            "batch_seconds": self._batch_samples / self.lengths.sample_rate,
+            "mixture": corpus if isinstance(corpus, Mixture) else None,
+            "in_use": content_digest(self.keep)[:12],
+            "batch_seconds": self.bucketing.budget.samples / self.lengths.sample_rate,
             "steps_per_epoch": self.buckets.steps,
-            "boundaries": self.buckets.boundaries.tolist(),
+            "boundary_samples": self.bucketing.boundaries.tolist(),
         }

@@ -1,7 +1,7 @@
 """The Pipeline: a corpus and settings to the datasets of its epochs."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,16 @@ from ..corpus.corpus import Corpus
 from ..corpus.mixing import Share
 from ..frontends.base import FrontEnd
 from ..ops.library import traced
-from ..order.description import Config, describe
-from ..order.state import place_of, state_at
+from ..order.settings import DEFAULT_BATCH_SECONDS
 from ..order.tasks import job
 from ..targets.encoder import Encoder
+from ..targets.target import Target
+from . import planning
 from .assembly import Assembly
 from .datasets import split_rows
 from .devices import prefetched
+from .extremes import Extremes
 from .loader import Batch
-from .settings import Settings
 
 Select = Callable[[Batch], Any]
 
@@ -33,7 +34,7 @@ class Pipeline:
     Attributes:
         steps_per_epoch: The number of batches in each epoch, on each rank.
         num_utterances: How many of the corpus's utterances are in use.
-        skipped: The problems that `on_error="skip"` left out at construction.
+        skipped: The problems that `on_error="skip"` and the limits left out at construction.
         boundaries: The buckets' inclusive upper bounds, in seconds.
         decoder: The decoder in use.
     """
@@ -43,19 +44,28 @@ class Pipeline:
         corpus: Corpus,
         *,
         sample_rate: int = 16000,
-        channel: int | None = None,
+        channel: int | str | Sequence[int] | None = None,
         speeds: Sequence[float] = (1.0,),
         augment: Sequence[Any] = (),
-        features: FrontEnd | str | None = None,
-        labels: Encoder | Mapping[str, Encoder] | None = None,
-        batch_seconds: float = 200,
-        batch_size: int | None = None,
+        features: FrontEnd | Callable[..., Any] | str | None = None,
+        labels: Encoder | Target | Mapping[str, Encoder | Target] | None = None,
+        batch_seconds: float = DEFAULT_BATCH_SECONDS,
+        batch_size: int | Sequence[int] | None = None,
+        quadratic_seconds: float | None = None,
+        rows_multiple_of: int = 1,
         min_seconds: float | None = None,
         max_seconds: float | None = None,
+        max_input_length: int | None = None,
+        max_label_length: int | None = None,
+        min_inputs_per_label: float | None = None,
+        exclude: Iterable[str] | None = None,
         shuffle: bool = True,
         shuffle_shards: int | None = None,
         num_buckets: int = 30,
         warp: str = "auto",
+        boundaries: Sequence[float] | None = None,
+        label_buckets: int = 1,
+        sync_buckets: bool = False,
         fixed_shapes: bool = False,
         seed: int = 0,
         rank: int | None = None,
@@ -69,20 +79,36 @@ class Pipeline:
         file_cache: Any = None,
         on_error: str = "raise",
     ) -> None:
-        if not isinstance(corpus, Corpus):
-            raise TypeError(f"corpus must come from open_corpus(), but is {corpus!r}.")
-        self._settings = _, batching, content, runtime = Settings.of(locals())
-        parts = Assembly(corpus, self._settings)
-        self._schedule, self._datasets, self._steps = parts.schedule, parts.datasets, parts.steps
-        self.corpus, self.skipped, self.num_utterances = corpus, parts.skipped, parts.schedule.num_utterances
+        self._adopt(Assembly({name: value for name, value in locals().items() if name != "self"}))
+
+    def _adopt(self, parts: Assembly) -> "Pipeline":
+        self._parts, self._schedule, self._datasets, self._steps = parts, parts.schedule, parts.datasets, parts.steps
+        self._settings = _, batching, content, runtime = parts.settings
+        self.corpus: Corpus = parts.given["corpus"]
+        self.skipped, self.num_utterances = parts.skipped, parts.schedule.num_utterances
         self.sample_rate, self.features, self.augment = content.sample_rate, content.features, content.augment
         self.batch_seconds, self.batch_size = batching.batch_seconds, batching.batch_size
         self.rank, self.num_ranks, self.sub_epochs = batching.rank, batching.num_ranks, batching.sub_epochs
         self.threads, self.decoder = runtime.threads, runtime.decoder
         self.steps_per_epoch = self._schedule.buckets.steps
-        self.boundaries = self._schedule.buckets.boundaries / self.sample_rate
-        self._replicas = input_context.num_replicas_in_sync // self.num_ranks if input_context else 1
+        self.boundaries = self._schedule.bucketing.boundaries / self.sample_rate
+        context = parts.given["input_context"]
+        self._replicas = context.num_replicas_in_sync // self.num_ranks if context else 1
         self._for_replicas = partial(split_rows, replicas=self._replicas) if self._replicas > 1 else None
+        return self
+
+    def _with(self, **changes: Any) -> "Pipeline":
+        """From the same arguments but these."""
+        return object.__new__(type(self))._adopt(Assembly.again(self._parts.given | changes))
+
+    def __getstate__(self) -> tuple[dict[str, Any], Any]:
+        """The ranks are settled here, as the other process may be under a launcher."""
+        origin = self._parts.origin
+        return self._parts.given | {"rank": self.rank, "num_ranks": self.num_ranks}, origin and origin.state
+
+    def __setstate__(self, pickled: tuple[dict[str, Any], Any]) -> None:
+        parts, state = Assembly.again(pickled[0]), pickled[1]
+        self._adopt(parts if state is None else parts.continued(state))
 
     def epoch(
         self, epoch: int, start_step: int = 0, device: str | None = None, *, service: str | None = None
@@ -96,7 +122,7 @@ class Pipeline:
         """
         start_step = arguments.integer("start_step", start_step, 0, self.steps_per_epoch)
         jobs = job(arguments.integer("epoch", epoch, 0), start_step, self._replicas)
-        order = self._schedule.tasks.rest if start_step else self._schedule.tasks.whole
+        order = self._schedule.tasks.whole
         steps = (self.steps_per_epoch - start_step) * self._replicas
         return prefetched(self._datasets.of(jobs, order, steps, last=self._for_replicas, service=service), device)
 
@@ -113,7 +139,7 @@ class Pipeline:
             rest = np.int64(0), np.int64(self._replicas)
             later = tf.data.Dataset.range(first + 1, 2**62).map(traced(lambda epoch: (epoch, *rest)))
             jobs = job(first, step, self._replicas).concatenate(later)
-        order = self._schedule.tasks.either if step else self._schedule.tasks.whole
+        order = self._schedule.tasks.whole
         batches = self._datasets.of(jobs, order, tf.data.INFINITE_CARDINALITY, last=self._for_replicas, with_epoch=True)
         return prefetched(batches, device)
 
@@ -127,17 +153,45 @@ class Pipeline:
         """The `index` of each batch of an epoch, without reading any audio."""
         return self._schedule.batch_indices(arguments.integer("epoch", epoch, 0))
 
+    def plan(self, epoch: int = 0) -> dict[str, np.ndarray]:
+        """An entry for each row of this rank's epoch, filler included, without reading any audio.
+
+        It has the row's `step` and `bucket`, and the batch's `index`, `speed`, `weight` and all of its lengths.
+        """
+        return planning.plan(self._parts, arguments.integer("epoch", epoch, 0), self._replicas)
+
+    def explain(self, epoch: int, step: int) -> list[dict[str, Any]]:
+        """For each utterance of a step: its `id`, `file`, `span` in seconds, lengths, and what `augment` drew."""
+        step = arguments.integer("step", step, 0, self.steps_per_epoch - 1)
+        return planning.explain(self._parts, arguments.integer("epoch", epoch, 0), step)
+
+    def largest_batches(self) -> tf.data.Dataset:
+        """Batches that bound every epoch's: the most rows, the longest input, the longest labels, the most input."""
+        extremes = Extremes(self._parts)
+        tasks = [extremes.task(each, replicas=self._replicas) for each in extremes.largest()]
+        return self._datasets.of_tasks(tasks, last=self._for_replicas)
+
     def shares(self, epoch: int = 0) -> dict[str, Share]:
         """What each group of a mixture really has in this rank's part of an epoch."""
         return self._schedule.shares(arguments.integer("epoch", epoch, 0))
 
     def state(self, epoch: int, step: int = 0) -> dict[str, Any]:
         """What to store, as JSON, with a checkpoint that was made after `step` steps of `epoch`."""
-        return state_at(self._description, epoch, step)
+        return self._parts.state(epoch, step)
 
     def resume(self, state: Mapping[str, Any]) -> tuple[int, int]:
         """The epoch and the `start_step` to go on with. A ValueError names what differs, if the data would."""
-        return place_of(state, self._description)
+        parts, place = self._parts.resumed(self._parts.read(state))
+        self._adopt(parts)
+        return place
+
+    def continued_from(self, state: Mapping[str, Any]) -> "Pipeline":
+        """A Pipeline like this one, whose `resume` accepts this state from other ranks or other batching.
+
+        The last steps of its pass hold the utterances that no rank had yet, with the draws that they would have had.
+        At the start of a pass, any change is accepted.
+        """
+        return object.__new__(type(self))._adopt(self._parts.continued(self._parts.read(state)))
 
     def fit_args(
         self,
@@ -164,7 +218,7 @@ class Pipeline:
         return fit_args(self, callbacks, select, validation, device, service, allow_changes)
 
     def dataset(self, select: Select | None = None, start_epoch: int = 0) -> tf.data.Dataset:
-        """`(inputs, labels, weight)` for `Model.fit`. After an epoch's last batch, a new iterator gives the next epoch."""
+        """`(inputs, labels, weight)` for `Model.fit`. After an epoch's last batch, a new iterator gives the next."""
         from ..training.datasets import successive_epochs
 
         return successive_epochs(self, select, start_epoch)
@@ -193,6 +247,13 @@ class Pipeline:
 
         return predict(self, model, select)
 
-    @cached_property
-    def _description(self) -> Config:
-        return describe(self.corpus._index, self._settings, self._schedule.get_config())
+    def plot_batch(self, epoch: int = 0, step: int = 0, max_rows: int = 4) -> Any:
+        """A Matplotlib figure of a batch's first rows with their targets. It needs the extra [plot]."""
+        from ..notebook.pipeline import plot_batch
+
+        return plot_batch(self, epoch, step, max_rows)
+
+    def _repr_html_(self) -> str:
+        from ..notebook.pipeline import pipeline_html
+
+        return pipeline_html(self)

@@ -45,8 +45,7 @@ def served(order: Tasks, loader: Loader, locally: Step, address: str) -> Functio
     end = order.plan.steps
 
     def load(step: tf.Tensor, task: Task) -> tuple[tf.Tensor, Batch]:
-        epoch, references = task
-        return step, loader(epoch, references[: tf.where(step < end, tf.size(references), 1)])
+        return step, loader(*task)
 
     def serve(epoch: tf.Tensor, start_step: tf.Tensor, multiple: tf.Tensor) -> tf.data.Dataset:
         tasks = order.at(tf.data.Dataset.range(start_step, 2**62), epoch, multiple, lambda *both: both)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .buckets import plan_buckets
+from .buckets import choose_boundaries, plan_buckets
+from .budget import Budget
 from .kinds import Kinds
 
 RATE = 16000  # lengths are counted in samples at this rate
@@ -35,14 +36,9 @@ def simulate(
 ) -> Outcome:
     started = time.perf_counter()
     distinct, counts = np.unique(durations, return_counts=True)
-    plan = plan_buckets(
-        perturbed_lengths(distinct, speeds),
-        Kinds.counted(counts),
-        num_buckets=num_buckets,
-        warp=warp,
-        batch_samples=int(batch_seconds * RATE),
-        batch_size=None,
-    )
+    outcomes, budget = perturbed_lengths(distinct, speeds), Budget(int(batch_seconds * RATE))
+    boundaries = choose_boundaries(outcomes, np.tile(counts, len(speeds)), budget, num_buckets, warp)
+    plan = plan_buckets(outcomes, Kinds.counted(counts), boundaries, budget)
     setup_seconds = time.perf_counter() - started
 
     rng, size, possible = np.random.default_rng(0), len(durations), perturbed_lengths(durations, speeds)

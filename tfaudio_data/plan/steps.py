@@ -48,15 +48,33 @@ def _capped(costs: np.ndarray, counts: np.ndarray, parts: int) -> np.ndarray:
     return np.minimum(costs, max(1, bisect(caps, 0, key=lambda cap: cap * parts > np.minimum(costs, cap) @ counts)))
 
 
+def _seldom_short(expected: np.ndarray, capacities: np.ndarray, natural: float) -> int:
+    """Steps with which all but a few epochs in a thousand need fill no batch from a shorter bucket."""
+    weight, used = (expected / capacities).sum(), np.count_nonzero(expected)
+    together = max(natural, weight + used / 2) + 3 * math.sqrt(used / 12)  # each remainder is about uniform
+    return int(min(together, np.ceil((expected + 3 * np.sqrt(expected)) / capacities).sum()))
+
+
 def plan_steps(
-    kinds: Kinds, buckets: np.ndarray, probabilities: np.ndarray, capacities: np.ndarray, parts: int
+    kinds: Kinds,
+    buckets: np.ndarray,
+    probabilities: np.ndarray,
+    capacities: np.ndarray,
+    parts: int,
+    *,
+    shares: np.ndarray | None = None,
+    synced: bool = False,
 ) -> Steps:
     """About the natural number of batches, but enough for any part.
 
     `buckets[o, k]` is the bucket of kind `k` after outcome `o` of the draws. `fewest_batches` is below the total
     weight plus one plus what is lost where the capacity changes. Hoeffding's inequality bounds the weight over the
     draws, and Bernstein's where the utterances are drawn too.
+
+    `shares[b, d]` is what division `d` has of bucket `b`. A divided bucket takes no rows from a shorter one, whose
+    labels could be of any length. `synced` ranks should seldom have to, as one of them might get only such rows.
     """
+    shares = np.ones((len(capacities), 1)) if shares is None else shares
     counts, size, drawn = kinds.counts, len(capacities), kinds.variances.any()
     highest, lowest = 1 / capacities[buckets.max(axis=0)], 1 / capacities[buckets.min(axis=0)]
     mean: Any = sum(chance / capacities[row] for chance, row in zip(probabilities, buckets, strict=True))
@@ -68,7 +86,8 @@ def plan_steps(
         return total if parts == 1 else min(total, _most(values, costs, counts, math.ceil(stretch) - 1) + values.max())
 
     expected = probabilities @ [np.bincount(row, counts, size) for row in buckets] / parts
-    natural = np.minimum(expected, np.ceil(expected / capacities - 1e-9)).sum()
+    expected, divided = (expected[:, None] * shares).ravel(), capacities.repeat(shares.shape[1])
+    natural = np.minimum(expected, np.ceil(expected / divided - 1e-9)).sum()
     worst = fewest_batches(np.bincount(buckets.max(axis=0), kinds.most, size).astype(np.int64), capacities)
     spread, ones = (highest - lowest) ** 2, np.ones(len(costs))
     if drawn:
@@ -80,5 +99,10 @@ def plan_steps(
         if parts > 1:  # steps beyond a part's utterances would be filler
             natural = min(natural, math.ceil(-_most(-ones, costs, counts, int(stretch) - costs.max() + 1) - 1e-9))
     lost = (1 - capacities[1:] / capacities[:-1]).sum()
-    count = max(int(natural + 1e-6), min(int(in_a_part(mean) + margin + lost + 1), worst))
-    return Steps(count, 2 * size + 4 * math.ceil(margin), costs.astype(np.int32))
+    enough = min(int(in_a_part(mean) + margin + lost + 1), worst)
+    most_utterances = math.inf if drawn else int(in_a_part(ones) + 1e-9)
+    if shares.shape[1] > 1:
+        enough = int(min(enough + size - 1, most_utterances))
+    if synced and (drawn or parts > 1 or spread.any()):
+        natural = min(_seldom_short(expected, divided, natural), enough + len(divided) - 1, most_utterances)
+    return Steps(max(int(natural + 1e-6), enough), 2 * len(divided) + 4 * math.ceil(margin), costs.astype(np.int32))

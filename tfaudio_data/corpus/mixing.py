@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import arguments
 from ..errors import CorpusError
+from ..index.fields import value_key
 from ..index.index import Index
 from ..index.pages import content_digest
 from ..plan.kinds import ONCE
@@ -56,7 +57,11 @@ class Mixture(Corpus):
 
     def _listed(self, weights: Any) -> np.ndarray:
         if isinstance(weights, Mapping):
-            named = {str(name): weight for name, weight in weights.items()}
+            spelled = {value_key(name): name for name in self.names}
+            named = {
+                str(name) if str(name) in self.names else spelled.get(value_key(name), str(name)): weight
+                for name, weight in weights.items()
+            }
             if odd := sorted(named.keys() ^ set(self.names)):
                 raise ValueError(f"weights must name each group and no other, but does not for {odd[:10]!r}.")
             weights = [named[name] for name in self.names]
@@ -107,9 +112,12 @@ class Mixture(Corpus):
         }
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("This would lose the mixture's shares. Filter, split and concatenate first, and mix last.")
+        raise TypeError("This would lose the mixture's shares. Filter, split, cut and concatenate first, and mix last.")
 
-    filter = split = concatenate = __radd__ = _refuse
+    filter = split = windows = concatenate = __radd__ = _refuse
+
+    def dataset(self, on_error: str = "raise") -> NoReturn:
+        raise TypeError("This would lose the mixture's shares. Take a Pipeline, or the dataset of the unmixed corpus.")
 
 
 def _plain(corpus: Any) -> Corpus:
@@ -157,12 +165,14 @@ def balance(
     hours: float | None = None,
 ) -> Mixture:
     """As `mix`, of the values of a field such as "speaker" or "language". By default their shares are equal."""
-    values = _plain(corpus).field(field)
+    values = _plain(corpus)._index.spellings(field)
     if None in values:
         problem = corpus._index.problem(values.index(None), f'has no "{field}" to balance by')
         raise CorpusError(f"{problem} Name a field that all have, or filter the corpus first.")
-    names = sorted(set(map(str, values)))
-    numbers = {name: number for number, name in enumerate(names)}
-    groups = np.fromiter((numbers[str(value)] for value in values), np.int32, len(values))
+    keys = {value: value_key(value) for value in sorted(set(map(str, values)), key=lambda text: (len(text), text))}
+    shortest = {key: value for value, key in reversed(keys.items())}
+    names = sorted(shortest.values())
+    numbers = {keys[name]: number for number, name in enumerate(names)}
+    groups = np.fromiter((numbers[keys[str(value)]] for value in values), np.int32, len(values))
     temperature = math.inf if weights is None and temperature is None else temperature
     return Mixture(corpus._index, names, groups, weights=weights, temperature=temperature, unit=unit, hours=hours)

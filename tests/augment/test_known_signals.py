@@ -78,7 +78,9 @@ def test_time_stretch_keeps_pitch_and_level_and_moves_events(ops, rate):
 @pytest.mark.parametrize(("size", "length"), [(1, 1), (1, 10), (300, 100), (700, 900), (5000, 4001), (3000, 5120)])
 def test_time_stretch_equals_its_stock_twin(simd, size, length):
     waveform, length = tf.constant(hiss(size)), tf.constant(length, tf.int64)
-    np.testing.assert_allclose(stretch(waveform, length, RATE), stock_stretch(waveform, length, 256, 320), atol=1e-6)
+    np.testing.assert_allclose(
+        stretch(waveform, length, RATE)[0], stock_stretch(waveform, length, 256, 320)[0], atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("semitones", [-12, -0.5, 3])

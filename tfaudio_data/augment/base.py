@@ -12,7 +12,9 @@ from ..audio.limits import MAX_RATE
 from ..ops.keys import fold
 from ..ops.library import native, traced
 from ..ops.resample import as_waveform
-from .effects import Effect
+from .effects import BatchEffect, Effect, Padded
+
+Told = dict[str, tf.Tensor]  # what was drawn for each row, by name, in the units of the arguments
 
 
 class Context(NamedTuple):
@@ -71,6 +73,10 @@ class Augmentation(arguments.Named):
         neutral: The outcome of an utterance that is left alone.
         num_uniform: How many further numbers are drawn for each utterance.
         mixes: Whether its effect has a `mix`, so that the load op can do it.
+        has_sounds: Whether its effect has `sounds`.
+        corrupts: Whether it is for the input alone. The others change timed targets too.
+        uses_python: Whether it puts Python into the graph.
+        is_random: Whether its result depends on the key.
     """
 
     outcomes = np.zeros(1, np.int64)
@@ -78,6 +84,10 @@ class Augmentation(arguments.Named):
     num_uniform = 0
     changes_length = False
     mixes = False
+    has_sounds = False
+    corrupts = True
+    uses_python = False
+    is_random = True
 
     def __init__(self, probability: float, **settings: Any) -> None:
         """`settings` are all that changes the data, as JSON holds it."""
@@ -97,16 +107,22 @@ class Augmentation(arguments.Named):
         """From int64 NumPy arrays or tensors that broadcast, to the same."""
         return lengths
 
-    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
+    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect | BatchEffect:
         """For waveforms of these lengths. The draw is not applied where the length is 0."""
         raise NotImplementedError
+
+    def told(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Told:
+        return {}
 
     @traced
     def __call__(self, waveform: Any, key: Any, sample_rate: int = 16000) -> tf.Tensor:
         """A 1-D waveform, augmented. The integer `key`, which may be a tensor, decides every draw."""
         waveform = as_waveform(waveform)
         context, lengths, draw = self._alone(tf.size(waveform, tf.int64), key, sample_rate)
-        return self.effect(draw, lengths, context).apply(0, waveform)
+        if isinstance(effect := self.effect(draw, lengths, context), Effect):
+            return effect.apply(0, waveform)
+        width = tf.where(lengths > 0, self.new_lengths(lengths, draw.outcome, sample_rate), 0)[0]
+        return effect.apply(Padded(waveform[None], lengths > 0, width, lambda: tf.constant([""])))[0]
 
     def _alone(self, length: tf.Tensor, key: Any, sample_rate: int) -> tuple[Context, tf.Tensor, Draw]:
         context = Context(arguments.integer("sample_rate", sample_rate, 1, MAX_RATE), bool(native()), "raise")
@@ -122,6 +138,10 @@ class Step(NamedTuple):
 
     augmentation: Any
     number: int  # of those of its class that come before it
+
+    @property
+    def name(self) -> str:
+        return f"{self.augmentation.type_name} {self.number + 1}" if self.number else self.augmentation.type_name
 
     def purposes(self) -> np.ndarray:
         name = f"{self.augmentation.type_name} {self.number}".encode()

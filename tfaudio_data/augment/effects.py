@@ -8,8 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from ..ops.library import native, native_here
+from .timeline import Move, Spliced
 
 MIX_SIZE, MAX_SOURCES, MAX_STEPS = 5, 4, 32  # as in ops/native/augment.c
+Moves = Callable[[], Sequence[Move | Spliced]]
 
 
 class Mix(IntEnum):
@@ -20,6 +22,7 @@ class Mix(IntEnum):
     GAIN = 2
     NOISE = 3
     REVERB = 4
+    SHIFT = 5
 
     def where(self, wanted: tf.Tensor, *values: tf.Tensor) -> tf.Tensor:
         """An instruction for each row, float64 [B, MIX_SIZE]."""
@@ -34,6 +37,7 @@ class Effect(NamedTuple):
     row: Callable[[Any, tf.Tensor], tf.Tensor]  # from a row's number and its unpadded waveform to the new one
     mix: tf.Tensor | None = None  # the same as instructions, if it is a `Mix`
     sounds: tf.Tensor | None = None  # the samples that these point into
+    moves: Moves = tuple  # how it changes time
 
     def apply(self, row: Any, waveform: tf.Tensor) -> tf.Tensor:
         def changed() -> tf.Tensor:
@@ -42,6 +46,22 @@ class Effect(NamedTuple):
             return self.row(row, waveform)
 
         return tf.ensure_shape(tf.cond(self.wanted[row], changed, lambda: waveform), [None])
+
+
+class Padded(NamedTuple):
+    """What a `BatchEffect` works on."""
+
+    samples: tf.Tensor  # [B, any]
+    usable: tf.Tensor  # the other rows are silent, and stay so
+    width: tf.Tensor  # of the result
+    ids: Callable[[], tf.Tensor]
+
+
+class BatchEffect(NamedTuple):
+    """An effect that takes all rows at once."""
+
+    apply: Callable[[Padded], tf.Tensor]
+    moves: Moves = tuple
 
 
 def apply_to_rows(effects: Sequence[Effect], waveforms: tf.Tensor, lengths: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
@@ -59,6 +79,16 @@ def apply_to_rows(effects: Sequence[Effect], waveforms: tf.Tensor, lengths: tf.T
 
     rows = tf.range(tf.size(lengths, tf.int64))
     return tf.map_fn(one_row, rows, fn_output_signature=tf.TensorSpec([None], tf.float32), parallel_iterations=1)
+
+
+def count_fusable(augmentations: Sequence[Any]) -> int:
+    """How many of the first the load op can do."""
+    sources = 0
+    for count, augmentation in enumerate(augmentations):
+        sources += augmentation.has_sounds
+        if not augmentation.mixes or sources > MAX_SOURCES or count == MAX_STEPS - 1:  # one is kept for the crop
+            return count
+    return len(augmentations)
 
 
 def fused_load_op(effects: Sequence[Effect], masks: tuple[tf.Tensor, float] | None) -> Callable[..., Any]:

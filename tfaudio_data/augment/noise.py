@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .base import Context, Draw, below, between, checked_range, energy
+from .base import Context, Draw, Told, below, between, checked_range, energy
 from .crop import repeated
 from .effects import Effect, Mix
 from .sounds import MEMORY_BYTES, FromCorpus
@@ -42,16 +42,23 @@ class Noise(FromCorpus):
         self.snr_db = checked_range(("snr_db[0]", "snr_db[1]"), bounds[0], bounds[1], -100, 200)
         super().__init__(corpus, channel, memory_bytes, probability, snr_db=list(self.snr_db))
 
-    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
-        sounds = self._sounds[context]
+    def _drawn(self, draw: Draw, lengths: tf.Tensor, context: Context) -> tuple[tf.Tensor, ...]:
+        """The clips, their sizes, where they are played from, and the ratios."""
         which, where, level = tf.unstack(draw.uniform, axis=1)
-        clips, sizes = sounds.choose(which)
-        loops = sizes < lengths
+        clips, sizes = self._sounds[context].choose(which)
+        place = below(where, tf.where(sizes < lengths, sizes, sizes - lengths + 1))
+        return clips, sizes, place, between(level, *self.snr_db)
+
+    def told(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Told:
+        clips, _, place, decibels = self._drawn(draw, lengths, context)
+        ids = self._sounds[context].ids(clips)
+        return {"clip": ids, "start_seconds": place / context.sample_rate, "snr_db": decibels}
+
+    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
+        clips, sizes, place, decibels = self._drawn(draw, lengths, context)
         # An excerpt of a long clip is played from its start, and the whole of a short one from a random place.
-        place = below(where, tf.where(loops, sizes, sizes - lengths + 1))
-        counts, phases = tf.minimum(sizes, lengths), tf.where(loops, place, 0)
-        samples, starts = sounds.excerpts(clips, place - phases, counts, draw.applied)
-        decibels = between(level, *self.snr_db)
+        counts, phases = tf.minimum(sizes, lengths), tf.where(sizes < lengths, place, 0)
+        samples, starts = self._sounds[context].excerpts(clips, place - phases, counts, draw.applied)
 
         def mixed(row: tf.Tensor, waveform: tf.Tensor) -> tf.Tensor:
             noise = repeated(tf.slice(samples, [starts[row]], [counts[row]]), phases[row], lengths[row])

@@ -13,11 +13,10 @@ import tensorflow as tf
 from loky.backend.reduction import dumps
 
 from .. import arguments
-from ..ops.library import traced
-from ..ops.resample import as_waveform
 from ..processes import worker_pool
 from . import worker
-from .base import Augmentation, Context, Draw, below
+from .base import Augmentation, Context, Draw, Told, below
+from .effects import BatchEffect, Padded
 
 # The workers are the parallelism. Thread pools inside each would only compete.
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
@@ -34,7 +33,7 @@ def name_of(function: Any) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def _check_signature(function: Any, names: list[str]) -> None:
+def check_signature(function: Any, names: list[str]) -> None:
     form = f"a function f({', '.join(names)})"
     if not callable(function):
         raise ValueError(f"function must be {form}, but is {function!r}.")
@@ -63,6 +62,7 @@ class PythonAugmentation(Augmentation):
     type_name = "PythonAugmentation"
     neutral = -1
     num_uniform = 1
+    uses_python = True
 
     def __init__(
         self,
@@ -80,13 +80,16 @@ class PythonAugmentation(Augmentation):
         ]
         if not self._rules:
             raise ValueError("length must not be an empty list.")
-        _check_signature(function, ["waveform", "sample_rate", "rng", *["num_samples"] * self._drawn])
+        check_signature(function, ["waveform", "sample_rate", "rng", *["num_samples"] * self._drawn])
         self.function, self.name = function, name_of(function)
         self.workers = arguments.integer("workers", workers, 0, 1024)
         self.outcomes, self.changes_length = np.arange(len(self._rules), dtype=np.int64), length is not None
         self._pool: Any = None
         declared = [name_of(rule) if callable(rule) else rule for rule in self._rules]
         super().__init__(probability, function=self.name, **({"length": declared} if self.changes_length else {}))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_pool": None}
 
     def prepare(self, context: Context) -> None:
         if not self.workers or self._pool:
@@ -159,24 +162,17 @@ class PythonAugmentation(Augmentation):
             out[row, : len(result)] = result
         return out
 
-    def batch(
-        self,
-        waveforms: tf.Tensor,
-        lengths: tf.Tensor,
-        new_lengths: tf.Tensor,
-        width: tf.Tensor,
-        draw: Draw,
-        ids: tf.Tensor,
-        context: Context,
-    ) -> tf.Tensor:
-        """Padded [B, samples] to [B, width]."""
+    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> BatchEffect:
+        new_lengths = self.new_lengths(lengths, draw.outcome, context.sample_rate)
         table = tf.stack([tf.cast(draw.applied, tf.int64), lengths, new_lengths, below(draw.uniform[:, 0], 2**53)])
-        out = tf.numpy_function(partial(self._run, context.sample_rate), [waveforms, table, ids, width], tf.float32)
-        return tf.ensure_shape(out, [None, None])
 
-    @traced
-    def __call__(self, waveform: Any, key: Any, sample_rate: int = 16000) -> tf.Tensor:
-        waveform = as_waveform(waveform)
-        context, lengths, draw = self._alone(tf.size(waveform, tf.int64), key, sample_rate)
-        new_lengths = self.new_lengths(lengths, draw.outcome, sample_rate)
-        return self.batch(waveform[None], lengths, new_lengths, new_lengths[0], draw, tf.constant([""]), context)[0]
+        def apply(rows: Padded) -> tf.Tensor:
+            inputs = [rows.samples, tf.where(rows.usable, table, 0), rows.ids(), rows.width]
+            out = tf.numpy_function(partial(self._run, context.sample_rate), inputs, tf.float32)
+            return tf.ensure_shape(out, [None, None])
+
+        return BatchEffect(apply)
+
+    def told(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Told:
+        seconds = self.new_lengths(lengths, draw.outcome, context.sample_rate) / context.sample_rate
+        return {"seed": below(draw.uniform[:, 0], 2**53), **({"seconds": seconds} if self.changes_length else {})}

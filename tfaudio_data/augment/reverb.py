@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .base import Context, Draw, energy
+from .base import Context, Draw, Told, energy
 from .effects import Effect, Mix
 from .sounds import MEMORY_BYTES, FromCorpus
 
@@ -47,6 +47,10 @@ class Reverb(FromCorpus):
         self, corpus: Any, *, probability: float = 1.0, channel: int | None = 0, memory_bytes: int = MEMORY_BYTES
     ) -> None:
         super().__init__(corpus, channel, memory_bytes, probability)
+
+    def told(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Told:
+        sounds = self._sounds[context]
+        return {"clip": sounds.ids(sounds.choose(draw.uniform[:, 0])[0])}
 
     def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
         sounds = self._sounds[context]

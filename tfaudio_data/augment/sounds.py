@@ -12,7 +12,6 @@ from ..corpus.corpus import Corpus
 from ..corpus.opening import open_corpus
 from ..index.index import Index
 from ..index.pages import content_digest
-from ..indexing.sources import restore_copies
 from ..ops.library import native, traced
 from ..ops.resample import FILTER
 from ..plan.lengths import resampled_length
@@ -25,7 +24,7 @@ MEMORY_BYTES = 256 << 20
 CHUNK_SAMPLES = 1 << 22  # decoded at a time, padding included
 
 
-def _identities(index: Index) -> np.ndarray:
+def identities(index: Index) -> np.ndarray:
     """[2, clips]: each clip's position, and its shard's fingerprint. They do not depend on paths or on their order."""
     return np.stack([index["position"], np.repeat(index["fingerprint"].view(np.int64), index["shard_size"])])
 
@@ -48,8 +47,7 @@ class Sounds:
     def __init__(self, index: Index, channel: int | None, memory_bytes: int, context: Context) -> None:
         selection.refuse_or_report(index.problems, context.on_error)
         selection.check_channel(index, np.ones(len(index), bool), channel)
-        restore_copies(index)
-        self._index, self._context, self._order = index, context, Column(np.lexsort(_identities(index)))
+        self._index, self._context, self._order = index, context, Column(np.lexsort(identities(index)))
         self._reader = Reader(
             Table(index),
             sample_rate=context.sample_rate,
@@ -86,6 +84,9 @@ class Sounds:
         clips = self._order(below(uniform, len(self._index)))
         return clips, self._lengths(clips)
 
+    def ids(self, clips: tf.Tensor) -> tf.Tensor:
+        return self._reader.table.ids(clips)
+
     def excerpts(
         self, clips: tf.Tensor, offsets: tf.Tensor, counts: tf.Tensor, wanted: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -116,6 +117,8 @@ class Sounds:
 class FromCorpus(Augmentation):
     """An augmentation that draws from a corpus of its own. Pipelines with the same settings share its memory."""
 
+    has_sounds = True
+
     def __init__(
         self, corpus: Any, channel: int | None, memory_bytes: int, probability: float, **settings: Any
     ) -> None:
@@ -123,9 +126,12 @@ class FromCorpus(Augmentation):
         self._memory_bytes = int(arguments.number("memory_bytes", memory_bytes, 0))
         self.corpus = corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
         self._sounds: dict[Context, Sounds] = {}
-        identities = _identities(self.corpus._index)
-        described = f"{len(self.corpus)} clips, {content_digest(identities.T[np.lexsort(identities)].ravel())[:12]}"
+        known = identities(self.corpus._index)
+        described = f"{len(self.corpus)} clips, {content_digest(known.T[np.lexsort(known)].ravel())[:12]}"
         super().__init__(probability, corpus=described, **settings, channel=self._channel)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_sounds": {}}
 
     def prepare(self, context: Context) -> None:
         if context not in self._sounds:

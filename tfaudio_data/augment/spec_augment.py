@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from .. import arguments
 from ..ops.library import native_here, traced
-from .base import Augmentation, Draw, below
+from .base import Augmentation, Draw, Told, below
 
 MAX_MASKS = 100
 
@@ -78,6 +78,11 @@ class SpecAugment(Augmentation):
         borders = [tf.where(in_time, starts, 0), tf.where(in_time, ends, frames)]
         return tf.stack([*borders, tf.where(in_time, np.int64(0), starts), tf.where(in_time, num_bins, ends)], axis=2)
 
+    def told_masks(self, draw: Draw, frames: tf.Tensor, num_bins: int) -> Told:
+        """[B, masks, 2] of each kind: the first that is hidden, and the one past the last."""
+        masks, count = self.masks(draw, frames, num_bins), self.frequency_masks
+        return {"masked_bins": masks[:, :count, 2:], "masked_frames": masks[:, count:, :2]}
+
     def _warped(self, features: tf.Tensor, frames: tf.Tensor, draw: Draw) -> tf.Tensor:
         """The first and the last frame stay in place. Utterances without room for the widest warp are left alone."""
         last, reach = frames[:, None] - 1, self.time_warp
@@ -94,8 +99,11 @@ class SpecAugment(Augmentation):
         return low + (high - low) * tf.cast(places - tf.floor(places), tf.float32)[..., None]
 
     def batch(self, features: tf.Tensor, frames: tf.Tensor, draw: Draw) -> tf.Tensor:
-        """Padded [B, frames, bins], and their int64 lengths."""
+        """Padded [B, frames, ...], and the int64 frames that may be changed. Further axes count as bins."""
         shape = features.shape
+        if shape.rank > 3:
+            flat = tf.reshape(features, [tf.shape(features)[0], tf.shape(features)[1], shape[2:].num_elements()])
+            return tf.ensure_shape(tf.reshape(self.batch(flat, frames, draw), tf.shape(features)), shape)
         if self.time_warp:
             features = self._warped(features, frames, draw)
         sizes = tf.shape(features, tf.int64)

@@ -7,8 +7,9 @@ import tensorflow as tf
 
 from ..ops.resample import resample_by
 from ..plan.lengths import MAX_SPEED, MIN_SPEED, SPEED_UNIT, resampled_length
-from .base import Augmentation, Context, Draw, checked_range, grid
+from .base import Augmentation, Context, Draw, Told, checked_range, grid
 from .effects import Effect
+from .timeline import Move
 
 
 def arrays_of(lengths: Any) -> Any:
@@ -21,6 +22,7 @@ class RateChange(Augmentation):
 
     neutral = SPEED_UNIT
     changes_length = True
+    corrupts = False
 
     def __init__(self, low: float, high: float, *, probability: float = 1.0) -> None:
         self.low, self.high = checked_range(("low", "high"), low, high, MIN_SPEED, MAX_SPEED)
@@ -30,16 +32,8 @@ class RateChange(Augmentation):
     def new_lengths(self, lengths: Any, outcomes: Any, sample_rate: int) -> Any:
         return arrays_of(lengths).maximum(resampled_length(lengths, SPEED_UNIT, outcomes), 1)
 
-    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
-        new_lengths = self.new_lengths(lengths, draw.outcome, context.sample_rate)
-        return Effect(
-            draw.applied & tf.not_equal(draw.outcome, SPEED_UNIT),
-            lambda row, waveform: self._played(waveform, draw.outcome[row], new_lengths[row], context.sample_rate),
-        )
-
-    def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
-        """`rate` is in thousandths."""
-        raise NotImplementedError
+    def told(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Told:
+        return {"rate": draw.outcome / SPEED_UNIT}
 
 
 class Speed(RateChange):
@@ -47,5 +41,11 @@ class Speed(RateChange):
 
     type_name = "Speed"
 
-    def _played(self, waveform: tf.Tensor, rate: tf.Tensor, length: tf.Tensor, sample_rate: int) -> tf.Tensor:
-        return resample_by(waveform, tf.constant(SPEED_UNIT, tf.int64), rate, length)
+    def effect(self, draw: Draw, lengths: tf.Tensor, context: Context) -> Effect:
+        rates, unit = draw.outcome, tf.constant(SPEED_UNIT, tf.int64)
+        new_lengths = self.new_lengths(lengths, rates, context.sample_rate)
+        return Effect(
+            draw.applied & tf.not_equal(rates, unit),
+            lambda row, waveform: resample_by(waveform, unit, rates[row], new_lengths[row]),
+            moves=lambda: [Move(scale=rates / unit)],
+        )

@@ -85,8 +85,8 @@ class Timeline:
         self._moves, self.samples, self.sample_rate = moves, samples, sample_rate
 
     def source(self, seconds: tf.Tensor) -> tf.Tensor:
-        """`[n]` times in the rows to `[B, n]` times in their utterances; NaN in silence that was added."""
-        places = tf.cast(seconds, tf.float64)[None] * self.sample_rate + tf.zeros_like(_column(self.samples))
+        """`[n]` or `[B, n]` times in the rows to `[B, n]` in their utterances; NaN in added silence, and outside."""
+        places = Move(size=self.samples).places(tf.cast(seconds, tf.float64) * self.sample_rate)
         for move in reversed(self._moves()):
             places = move.places(places)
         return places

@@ -61,7 +61,7 @@ def load_by_rows(request: Request, features: Features | None, decode: RowDecoder
         mono, error = tf.cond(record["length"] > 0, lambda: decode(path, record), lambda: (nothing, tf.constant("")))
         waveform = tf.cond(
             tf.size(mono) > 0,
-            lambda: resample_by(mono, record["up"], record["down"], record["length"]),
+            lambda: resample_by(mono, record["up"], record["down"], record["length"])[: record["length"]],
             lambda: nothing,
         )
         return tf.pad(waveform, [[0, request.width - tf.size(waveform, tf.int64)]]), error

@@ -9,7 +9,11 @@ import numpy as np
 from .. import arguments
 from ..corpus.corpus import Corpus
 from ..index.index import Index
+from .alignments import AlignmentLookup
 from .encoder import Encoder, LabelError
+from .frames import checked_hop
+from .lookup import EncoderLookup
+from .target import Lookup, Setup, Target
 from .values import distinct, present
 
 
@@ -22,30 +26,40 @@ def _integers(value: Any) -> np.ndarray | None:
     return None
 
 
-class Integers(Encoder):
+class Integers(Encoder, Target):
     """A field that holds the labels already, such as an alignment. They are padded with 0, which may be a label too.
+
+    Args:
+        hop_seconds: Says that the field has a label for each frame of this length. They then follow crops and speeds.
 
     >>> Integers(100, field="states").encode("34 83 0")
     [34, 83, 0]
     """
 
     type_name = "Integers"
+    dtype = "int32"
 
-    def __init__(self, num_labels: int, *, field: str = "text") -> None:
+    def __init__(self, num_labels: int, *, field: str = "text", hop_seconds: float | None = None) -> None:
         self.num_labels, self.field = arguments.integer("num_labels", num_labels, 1, 2**31 - 1), field
+        self.hop_seconds, self.timed = checked_hop(hop_seconds), hop_seconds is not None
 
     @classmethod
-    def from_corpus(cls, corpus: Corpus, *, field: str = "text") -> "Integers":
+    def from_corpus(cls, corpus: Corpus, *, field: str = "text", hop_seconds: float | None = None) -> "Integers":
         """With room for the highest label in the corpus."""
 
         def highest(index: Index, rows: np.ndarray) -> set[int]:
             values = map(_integers, present(index, field, rows))
             return {0 if labels is None else int(labels.max(initial=0)) for labels in values}
 
-        return cls(distinct(corpus, field, "highest", highest)[-1] + 1, field=field)
+        return cls(distinct(corpus, field, "highest", highest)[-1] + 1, field=field, hop_seconds=hop_seconds)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"num_labels": self.num_labels}
+        return super().get_config() | {"num_labels": self.num_labels, "hop_seconds": self.hop_seconds}
+
+    def bind(self, setup: Setup) -> Lookup:
+        return (
+            AlignmentLookup(self, self.hop_seconds, setup) if self.hop_seconds else EncoderLookup(self, setup, self.pad)
+        )
 
     def __len__(self) -> int:
         return self.num_labels

@@ -48,10 +48,12 @@ class Lookup(ABC):
     Attributes:
         failures: For each utterance that has no value, what is wrong, such as 'has no "mos"'.
         longest: The most labels that each utterance can get, for a sequence that is not timed.
+        follows_audio: Whether it is a sequence whose `lengths` depend on the samples alone.
     """
 
     failures: Mapping[int, str] = {}
     longest: np.ndarray | None = None
+    follows_audio = False
 
     @abstractmethod
     def __call__(self, rows: Rows) -> tf.Tensor | Mapping[str, tf.Tensor]:

@@ -51,7 +51,7 @@ def write_corpus(
     if format in writing.FORMATS:
         write_shards(utterances, folder, format, codec, shard_size=shard_size, sample_rate=rate, progress=False)
         return folder
-    packer, packed = Packer(codec, 24, rate, None), []
+    packer, packed = Packer(codec, True, rate, None), []
     for result in map(packer, items_of_arrays(utterances, rate, False, repeat(Spool(folder)))):
         if isinstance(result, Problem):
             raise CorpusError(str(result))

@@ -60,6 +60,14 @@ INLINE const char *reverberate(float *samples, int64_t count, const float *respo
   return NULL;
 }
 
+INLINE void shift(float *samples, int64_t count, int64_t kept, int64_t delay) {
+  const int64_t from = delay < 0 ? least(-delay, kept) : 0, to = delay > 0 ? least(delay, count) : 0;
+  const int64_t moved = least(kept - from, count - to);
+  memmove(samples + to, samples + from, moved * sizeof(float));
+  memset(samples, 0, to * sizeof(float));
+  memset(samples + to + moved, 0, (count - to - moved) * sizeof(float));
+}
+
 INLINE const char *mix_body(const Mix *mixes, const Sounds *sounds, int steps, float *samples, int64_t count, Buffer *scratch) {
   static const char OUTSIDE[] = "an augmentation's settings are out of range";
   const char *error = NULL;
@@ -72,6 +80,9 @@ INLINE const char *mix_body(const Mix *mixes, const Sounds *sounds, int steps, f
       if (!(mix->period >= 1 && mix->period <= count)) return OUTSIDE;
       for (int64_t done = mix->period; done < count; done *= 2)
         memcpy(samples + done, samples, least(done, count - done) * sizeof(float));
+    } else if (mix->kind == SHIFT) {
+      if (!(mix->count >= 0 && mix->count <= count && fabs(mix->delay) < 0x1p53)) return OUTSIDE;
+      shift(samples, count, mix->count, mix->delay);
     } else if (!(mix->start >= 0 && mix->count >= 1 && mix->start + mix->count <= sounds->size)) {
       return OUTSIDE;
     } else if (mix->kind == NOISE) {

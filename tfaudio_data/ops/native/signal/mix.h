@@ -2,13 +2,14 @@
 #pragma once
 #include "audio.h"
 
-enum { NOTHING, REPEAT, GAIN, NOISE, REVERB };
+enum { NOTHING, REPEAT, GAIN, NOISE, REVERB, SHIFT };
 
 /* All doubles, so that instructions are one tensor. */
 typedef struct {
   double kind;
   union {
     double period;   /* REPEAT: the first so many samples fill the rest */
+    double delay;    /* SHIFT: of the first `count` samples, with silence around them */
     double decibels; /* GAIN; NOISE: the signal-to-noise ratio */
   };
   double start, count; /* NOISE and REVERB: the part of `sounds` to use */

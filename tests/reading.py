@@ -30,6 +30,10 @@ def causes(paths, **options):
     return {problem.id: problem.cause for problem in opened(paths, **options)[0].problems}
 
 
+def copies_in(cache_folder):
+    return [file for file in cache_folder.glob("converted*/**/*") if file.is_file() and file.stat().st_size]
+
+
 def assert_samples(corpus, expected, atol=0):
     assert len(corpus) == len(expected)
     for utterance, samples in zip(corpus, expected, strict=True):

@@ -2,7 +2,7 @@ import h5py
 import numpy as np
 import pytest
 from builders import clips, rows_by_id, signal
-from reading import assert_samples, causes, int16, peer, write_hdf
+from reading import assert_samples, causes, copies_in, int16, peer, write_hdf
 
 import tfaudio_data as tad
 
@@ -18,7 +18,7 @@ def test_returnn_s_chunks_are_read_in_place_wherever_they_lie(tmp_path, decoder,
     writer.close()
     corpus = tad.open_corpus(tmp_path / "a.hdf", sample_rate=16000)
     assert corpus._index["pieces_sizes"].max() > 32
-    assert not list(cache_folder.glob("converted*"))
+    assert not copies_in(cache_folder)
     assert corpus.field("classes") == [[0], [0, 1], [0, 1, 2], [0, 1, 2, 3]]
     rows = rows_by_id(tad.Pipeline(corpus, decoder=decoder))
     for i, wave in enumerate(waves):

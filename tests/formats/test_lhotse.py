@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from builders import encode, rows_by_id, signal, write_rows
-from reading import assert_samples, causes, peer
+from reading import assert_samples, causes, copies_in, peer
 
 import tfaudio_data as tad
 from tfaudio_data.reader.stored_features import StoredFeatures
@@ -102,7 +102,7 @@ def test_stored_features_of_spans_are_those_that_lhotse_loads(lhotse, tmp_path, 
     lhotse.CutSet([cut, *spans[:2], spans[2].drop_recording()]).to_file(tmp_path / "cuts.jsonl")
     corpus = tad.open_corpus(tmp_path / "cuts.jsonl")
     assert corpus.codecs == ["wav"] * 3 + ["none"]
-    assert not list(cache_folder.glob("converted*"))
+    assert not copies_in(cache_folder)
     assert_features(corpus, [each.load_features() for each in (cut, *spans)])
 
 

@@ -1,8 +1,10 @@
 import gzip
 import json
+import math
 
 import pytest
 from builders import encode, signal, write_manifest, write_rows
+from reading import causes, opened
 
 import tfaudio_data as tad
 
@@ -38,14 +40,20 @@ def test_a_manifest_as_people_save_it_reads_as_a_clean_one(tmp_path, text, name)
     assert corpus.num_samples.tolist() == [16001, 24000]
 
 
-def test_a_wrong_duration_is_reported_each_time_and_cuts_nothing(tmp_path):
-    write_rows(
-        tmp_path / "m.json",
-        [{"audio_filepath": "u1.wav", "duration": 1.4}, {"audio_filepath": "u0.wav", "duration": 0.6}],
-    )
-    for _ in range(2):
-        with pytest.warns(tad.CorpusWarning, match=r'line 1: .*"u1" lasts 2.00 s, not 1.4 s; all of it is used.$'):
-            assert tad.open_corpus(tmp_path / "m.json").num_samples.tolist() == [32000, 16001]
+def test_a_duration_cuts_a_longer_file_as_in_nemo_and_refuses_a_shorter_one(tmp_path):
+    rows = [("cut", "u1.wav", 1.4), ("rounded", "u0.wav", 0.6), ("broken", "u0.wav", 3), ("unknown", "u1.wav", 0)]
+    path = write_rows(tmp_path / "m.json", [{"id": i, "audio_filepath": f, "duration": d} for i, f, d in rows])
+    corpus, _ = opened(path)
+    assert dict(zip(corpus.ids, corpus.num_samples, strict=True)) == {"cut": 22400, "rounded": 16001, "unknown": 32000}
+    assert 'columns={"duration": ""}' in causes(path)["broken"]
+    assert tad.open_corpus(path, columns={"duration": ""}).num_samples.tolist() == [32000, 16001, 16001, 32000]
+
+
+def test_rows_that_nemo_skips_are_left_out_and_nan_is_no_word(tmp_path):
+    rows = [{"audio_filepath": "u0.wav", "id": str(i), "_skipme": skip} for i, skip in enumerate(["", "why", 0, True])]
+    rows.append({"audio_filepath": "u1.wav", "id": math.nan, "text": math.nan, "speaker": math.nan})
+    corpus = tad.open_corpus(write_rows(tmp_path / "m.json", rows))
+    assert (corpus.ids, corpus.texts[2], corpus.speakers[2]) == (["0", "2", "u1"], None, None)
 
 
 def test_a_span_is_rounded_to_samples_and_clipped_only_with_a_warning(tmp_path):
@@ -85,14 +93,17 @@ def test_another_encoding_is_an_error_that_says_so(tmp_path):
         tad.open_corpus(tmp_path / "m.json")
 
 
-def test_a_path_counts_from_the_working_directory_if_not_from_the_manifest(tmp_path, monkeypatch):
-    manifest = write_rows(tmp_path / "m.json", [{"audio_filepath": "u0.wav"}, {"audio_filepath": "x.wav"}])
+@pytest.mark.parametrize("order", [1, -1])
+def test_all_paths_count_from_one_place(tmp_path, monkeypatch, order):
+    mixed = write_rows(tmp_path / "m.json", [{"audio_filepath": name} for name in ("u0.wav", "x.wav")[::order]])
+    elsewhere = write_rows(tmp_path / "n.json", [{"audio_filepath": "x.wav"}])
     for length in (700, 900):
         (folder := tmp_path / str(length)).mkdir()
         for name in ("u0.wav", "x.wav"):
             (folder / name).write_bytes(encode(signal(length)))
         monkeypatch.chdir(folder)
-        assert tad.open_corpus(manifest).num_samples.tolist() == [16001, length]
+        assert (opened(mixed)[0].num_samples.tolist(), list(causes(mixed))) == ([16001], ["x"])
+        assert tad.open_corpus(elsewhere).num_samples.tolist() == [length]
 
 
 def test_paths_from_other_systems_are_found_and_a_wrong_root_is_named(tmp_path):
@@ -100,5 +111,7 @@ def test_paths_from_other_systems_are_found_and_a_wrong_root_is_named(tmp_path):
     (tmp_path / "u0.wav").rename(tmp_path / "sub/e\u0301.wav")
     rows = [{"audio_filepath": path, "id": path} for path in ("sub\\\u00e9.wav", f"{tmp_path}/sub/\u00e9.wav")]
     assert tad.open_corpus(write_rows(tmp_path / "m.json", rows)).num_samples.tolist() == [16001] * 2
+    (tmp_path / "far").mkdir()
+    assert len(tad.open_corpus(write_rows(tmp_path / "far/m.json", rows), data_root=tmp_path)) == 2
     with pytest.raises(tad.CorpusError, match="pass data_root="):
         tad.open_corpus(write_rows(tmp_path / "sub/m.json", [{"audio_filepath": "u1.wav"}]))

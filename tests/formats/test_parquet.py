@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from builders import clips, signal
-from reading import assert_samples, causes, opened, peer
+from reading import assert_samples, causes, copies_in, opened, peer
 
 import tfaudio_data as tad
 
@@ -40,7 +40,7 @@ def test_only_what_has_no_byte_ranges_is_converted(tmp_path, cache_folder, optio
     order = [0, 1, 0, 2, 1]
     columns = {"id": list("vwxyz"), "audio": [{"bytes": FILES[i], "path": ""} for i in order]}
     assert_samples(tad.open_corpus(write(tmp_path / "a.parquet", columns, **options)), [WAVES[i] for i in order])
-    assert bool(list(cache_folder.glob("converted*"))) != in_place
+    assert bool(copies_in(cache_folder)) != in_place
 
 
 def test_paths_plain_bytes_and_arrays_are_read(tmp_path):

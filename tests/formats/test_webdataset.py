@@ -39,7 +39,7 @@ def test_deleting_the_cache_loses_only_time_and_a_changed_original_is_noticed(tm
     corpus = tad.open_corpus(path)
     shutil.rmtree(cache_folder)
     assert_samples(corpus, WAVES[:1])
-    shutil.rmtree(cache_folder / "converted-1")
+    shutil.rmtree(next(cache_folder.glob("converted*")))
     assert_samples(tad.open_corpus(path), WAVES[:1])
     write_tar(path, [("b.flac", B)], "w:gz")
     with pytest.raises(tad.CorpusError, match=r"a.tgz: the shard has changed"):

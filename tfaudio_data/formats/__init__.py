@@ -1,11 +1,14 @@
 """One file per corpus format. Each finds its sources among paths, and lists their entries."""
 
+import os
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
 from ..errors import CorpusError, listing
 from . import (
+    file_lists,
     folder,
     hdf,
     kaldi,
@@ -20,11 +23,14 @@ from . import (
     tfrecord,
     webdataset,
 )
-from .parsing.source import Options, Source, suffix_of, walk
+from .parsing.lfs import refuse_pointers
+from .parsing.source import Entry, Options, Source, suffix_of
+from .parsing.walking import walk
+from .strays import refuse_mixture
 
 # In the order in which they are asked. Archives are also looked for below a folder that holds no loose audio.
 ARCHIVES = (shar, nemo_tarred, oggzip, webdataset, hdf, parquet, tfrecord)
-MANIFESTS = (lhotse, speechbrain, table, manifest)
+MANIFESTS = (lhotse, speechbrain, file_lists, table, manifest)
 Finder = Callable[[list[Path]], Iterable[Source]]
 
 
@@ -56,29 +62,48 @@ def _refusal(path: Path, files: list[Path]) -> CorpusError:
     )
 
 
-def find_sources(paths: list[Path], options: Options = Options(), patterns: Iterable[str] = ()) -> list[Source]:  # noqa: B008
-    """The sources that `paths` name, in that order."""
+def _archives_among(files: Iterable[Path]) -> list[Source]:
+    """A manifest speaks only if it is named, as it may list a part of the shards."""
+    kept = (f for f in files if suffix_of(f) not in (".json", ".jsonl", ".txt") or f.name.startswith("cuts."))
+    return _in_order(_claim([module.find_sources for module in ARCHIVES], {f: i for i, f in enumerate(kept)}))
+
+
+def _unless_pointers(list_entries: Callable[[Source], Iterable[Entry]], source: Source) -> Iterable[Entry]:
+    refuse_pointers(file for file in source.files if not folder.is_audio(file))
+    return list_entries(source)
+
+
+def find_sources(
+    paths: list[Path],
+    options: Options = Options(),  # noqa: B008
+    patterns: Iterable[str] = (),
+) -> list[Source]:
+    """The sources that `paths` name, in that order. `patterns` are what the user wrote for them."""
     places = {path: place for place, path in enumerate(paths)}
-    finders: list[Finder] = [module.find_sources for module in ARCHIVES]
     audio = {path: places.pop(path) for path in paths if folder.is_audio(path) and not path.is_dir()}
-    sources = _claim([kaldi.find_sources, *finders], places)
+    sources = _claim([kaldi.find_sources, *(module.find_sources for module in ARCHIVES)], places)
     below = {path: list(walk(path)) if path.is_dir() else [path] for path in places} | {path: [path] for path in audio}
+    folders = [path for path in places if path.is_dir()]
+    for path in folders:
+        others = [file for file in below[path] if not folder.is_audio(file)]
+        if len(others) < len(below[path]) and (archives := _archives_among(others)):
+            refuse_mixture(path, list(filter(folder.is_audio, below[path])), archives)
     places |= audio
-    sources += _claim([lambda _: folder.find_sources(below)], places)
-    for path in [path for path in places if path.is_dir()]:
-        # A manifest speaks only if it is named, as it may list a part of the shards.
-        files = [
-            file
-            for file in below[path]
-            if suffix_of(file) not in (".json", ".jsonl", ".txt") or file.name.startswith("cuts.")
-        ]
-        if not (found := _in_order(_claim(finders, {file: place for place, file in enumerate(files)}))):
+    matched = [os.path.expanduser(each) for each in patterns if not os.path.exists(os.path.expanduser(each))]
+    roots = {path for path in folders if not any(fnmatch(str(path), os.path.abspath(each)) for each in matched)}
+    sources += _claim([lambda _: folder.find_sources(below, roots)], places)
+    for path in [path for path in folders if path in places]:
+        if not (found := _archives_among(below[path])):
             raise _refusal(path, below[path])
         sources += [(places[path], source) for source in found]
         del places[path]
-    finders = [module.find_sources for module in MANIFESTS]
+    finders: list[Finder] = [module.find_sources for module in MANIFESTS]
     finders.insert(-1, partial(kaldi.find_parallel_sources, is_parallel=options.is_parallel))
     sources += _claim(finders, places)
+    refuse_pointers(places)
     for path in places:
         raise _refusal(path, [])
-    return [source._replace(options=options) for source in _in_order(sources)]
+    return [
+        source._replace(options=options, list_entries=partial(_unless_pointers, source.list_entries))
+        for source in _in_order(sources)
+    ]

@@ -27,6 +27,7 @@ from .parsing.arrays import MAX_FLOATS_IN_FIELD, parse_frame_shift
 from .parsing.copies import Copy
 from .parsing.fields import EXTRAS, NAMES, described, find_roles
 from .parsing.limits import check_inflated_size
+from .parsing.scales import Scale, with_scale
 from .parsing.source import NEEDS_RATE, Entry, Features, Raw, Source
 
 NAME = re.compile(r"\.(hdf5?|h5)(\.\d+)?$", re.IGNORECASE)  # i6_core numbers the files of a job: data.hdf.1
@@ -69,13 +70,17 @@ def _extents(dataset: Any) -> tuple[list[int], list[int]] | None:
     return [i * size for i in firsts], [offsets[i] for i in firsts]
 
 
-def _places(source: Source, dataset: Any, lengths: np.ndarray, dtype: np.dtype, copy: Copy) -> Iterator[Place]:
-    """Where each sequence of a stream lies as `dtype`."""
+def _places(
+    source: Source, dataset: Any, lengths: np.ndarray, dtype: np.dtype, copy: Copy, shift: int = 0
+) -> Iterator[Place]:
+    """Where each sequence of a stream lies as `dtype`, with integers moved up by `shift` bits."""
     path = str(source.path)
-    extents = _extents(dataset) if dataset.dtype == dtype and dataset.file.filename == path else None
+    extents = _extents(dataset) if dataset.dtype == dtype and dataset.file.filename == path and not shift else None
     if extents is None:
         path, extents = copy.path, ([0], [copy.add(b"")])
         for block in _blocks(dataset):
+            if dtype.kind == "i" and _is_wide(dataset):
+                block = np.minimum(block.astype(np.int64) << shift, np.iinfo(dtype).max)
             copy.add(block.astype(dtype).tobytes())
     starts, offsets = extents
     borders = (np.append(0, np.cumsum(lengths)) * _width(dataset) * dtype.itemsize).tolist()
@@ -124,14 +129,14 @@ def _holds_targets(file: Any) -> bool:
     return inputs.dtype.itemsize >= 4 and all(block.min() >= 0 for block in _blocks(inputs))
 
 
+def _is_wide(dataset: Any) -> bool:
+    return bool(dataset.dtype.kind == "i" and dataset.dtype.itemsize > 2)
+
+
 def _sample_type(source: Source, dataset: Any) -> np.dtype:
     dtype = dataset.dtype.newbyteorder("<")
     if dtype.kind == "f":
         return dtype if dtype in RAW_CODECS else np.dtype("<f4")
-    # 16-bit samples are often kept in wider integers. As 32-bit ones they would be 96 dB too quiet.
-    is_wide = dtype.kind == "i" and dtype.itemsize > 2
-    if is_wide and all(block.min() >= -32768 and block.max() < 32768 for block in _blocks(dataset)):
-        return np.dtype("<i2")
     if dtype not in RAW_CODECS and not (dtype == np.uint8 and _width(dataset) == 1):
         raise CorpusError(
             f"{source.path}: its audio is {dtype} {list(dataset.shape)}, which is no known kind of samples."
@@ -160,7 +165,13 @@ def _streams(source: Source, file: Any) -> dict[str, tuple[Any, np.ndarray]]:
 
 
 def _with_audio(entries: list[Entry], source: Source, dataset: Any, lengths: np.ndarray, copy: Copy) -> list[Entry]:
-    dtype, raw = _sample_type(source, dataset), None
+    def checked(scale: Scale) -> Scale:
+        for block in _blocks(dataset):
+            scale.check(block)
+        return scale
+
+    scale = with_scale(source, checked) if _is_wide(dataset) else None
+    dtype, raw = scale.dtype if scale else _sample_type(source, dataset), None
     if dtype != np.uint8:
         stored = find_roles(dataset.file.attrs, None).get("sample_rate")
         rate = int(dataset.file.attrs[stored]) if stored else source.options.sample_rate
@@ -170,7 +181,7 @@ def _with_audio(entries: list[Entry], source: Source, dataset: Any, lengths: np.
     return [
         entry._replace(path=path, offset=offset, size=size, pieces=pieces, raw=raw)
         for entry, (path, offset, size, pieces) in zip(
-            entries, _places(source, dataset, lengths, dtype, copy), strict=True
+            entries, _places(source, dataset, lengths, dtype, copy, scale.shift if scale else 0), strict=True
         )
     ]
 
@@ -207,8 +218,10 @@ def _entries(source: Source, file: Any, copy: Copy) -> list[Entry]:
     per_row |= {name: _values(name, *stream) for name, stream in streams.items()}
     texts = [name for name, values in per_row.items() if isinstance(values[0], str) or name in NAMES["speaker"]]
     roles = {role: name for role, name in find_roles(texts, columns).items() if role != "id"}
+    left_out = tuple(name for name, values in per_row.items() if values[0] is None)
     for row, values in enumerate(zip(*per_row.values(), strict=True)):
-        entries[row] = described(entries[row], dict(zip(per_row, values, strict=True)), roles)
+        entry = entries[row]._replace(left_out=left_out) if left_out else entries[row]
+        entries[row] = described(entry, dict(zip(per_row, values, strict=True)), roles)
     if features:
         entries = _with_features(entries, source, *features, copy)
     if audio:

@@ -2,6 +2,7 @@
 
     wav.scp    recording  path, `archive.ark:offset`, or a shell command that ends with `|`
     segments   utterance  recording start end [channel]; without it, the recordings are the utterances
+    feats.scp  utterance  `archive.ark:offset` of its features; without a wav.scp, they are all there is
     text       utterance  words
     utt2NAME   utterance  the field NAME; spk2NAME gives the speaker's
 
@@ -10,26 +11,37 @@ A file like `text`, named by itself, is a parallel file.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from .. import storage
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from ..errors import CorpusError
+from .parsing.arrays import parse_frame_shift
+from .parsing.kaldi_matrices import HEADER_BYTES, matrix_features
 from .parsing.lines import read_head, read_lines
 from .parsing.locating import Locator
-from .parsing.source import Entry, Source, suffix_of
+from .parsing.names import ByName
+from .parsing.source import Entry, Features, Source, suffix_of
 from .parsing.values import claimed_seconds, parse_channel, parse_seconds
 
-_PART = re.compile(r"wav\.scp|segments|text|(?:utt|spk)2[a-z_]+")
+_PART = re.compile(r"(?:wav|feats)\.scp|frame_shift|segments|text|(?:utt|spk)2[a-z_]+")
 _IGNORED = ("spk2utt", "utt2num_frames", "utt2uniq")
+_IN_ARCHIVE = re.compile(r"(.+):(\d{1,18})(?:\[((?:\d+:\d+|:)?(?:,(?:\d+:\d+|:))?)\])?")
 _FIELD_NAMES = {"spk": "speaker", "lang": "language"}
+
+
+def _listing(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / "wav.scp", folder / "feats.scp")), None)
 
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
     folders: dict[Path, list[Path]] = {}
     for path in paths:
         folder = path if path.is_dir() else path.parent
-        if (folder is path or path.name in ("wav.scp", "segments")) and (folder / "wav.scp").is_file():
+        if (folder is path or path.name in ("wav.scp", "feats.scp", "segments")) and _listing(folder):
             folders.setdefault(folder, []).append(path)
         elif path.suffix == ".scp" and folder is not path:
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format="kaldi")
@@ -40,7 +52,7 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
         is_whole = all(file in beside or file in named for file in folder.glob("[!.]*"))
         rest = [path for path in beside if is_whole or _PART.fullmatch(path.name)]
         files = tuple(sorted(filter(Path.is_file, parts)))
-        yield Source(folder / "wav.scp", files, (*named, *rest), list_entries, is_archive=False, format="kaldi")
+        yield Source(_listing(folder) or folder, files, (*named, *rest), list_entries, is_archive=False, format="kaldi")
 
 
 def find_parallel_sources(paths: list[Path], is_parallel: bool) -> Iterator[Source]:
@@ -57,8 +69,8 @@ def keyed_lines(path: Path) -> Iterator[tuple[int, str, str]]:
             yield number, key, "".join(rest)
 
 
-def read_table(path: Path) -> dict[str, str]:
-    table: dict[str, str] = {}
+def read_table(path: Path) -> ByName[str]:
+    table = ByName[str]()
     for number, key, value in keyed_lines(path):
         if table.setdefault(key, value) != value:
             raise CorpusError(f'{path}, line {number}: "{key}" is there twice, with different values. Keep one.')
@@ -77,6 +89,26 @@ def _list_parallel(source: Source) -> Iterator[Entry]:
             yield Entry(key, "", value)
 
 
+def _files_in(scp: Path) -> Iterator[str]:
+    lines = (rest.strip("'\"") for _, _, rest in keyed_lines(scp) if not rest.endswith("|"))
+    return (match[1] if (match := _IN_ARCHIVE.fullmatch(rest)) else rest for rest in lines)
+
+
+def _head(path: str, offset: int) -> bytes:
+    return bytes(
+        read_stored(path, offset, HEADER_BYTES)
+        if storage.is_remote(path)
+        else read_stored(path)[offset:][:HEADER_BYTES]
+    )
+
+
+def stored_matrix(written: str, locate: Locator) -> Features:
+    if not (match := _IN_ARCHIVE.fullmatch(written)):
+        raise ValueError("has features that are not at `archive.ark:offset`")
+    path, offset = locate(match[1])[0], int(match[2])
+    return matrix_features(path, offset, _head(path, offset), match[3] or "")
+
+
 def _recording(name: str, written: str, folder: Path, locate: Locator) -> Entry:
     if written.endswith("|"):
         return Entry(name, str(folder), command=written[:-1].strip())
@@ -84,31 +116,35 @@ def _recording(name: str, written: str, folder: Path, locate: Locator) -> Entry:
         return Entry(name, "", problem="has no path in wav.scp")
     if len(written) > 1 and written[0] == written[-1] in "'\"":
         written = written[1:-1]
-    match = re.fullmatch(r"(.+):(\d{1,18})", written)
+    match = _IN_ARCHIVE.fullmatch(written)
     path, from_cwd = locate(match[1] if match else written)
     entry = Entry(name, path, from_cwd=from_cwd)
     if not match:
         return entry
     try:
-        head = bytes(read_stored(path, int(match[2]), 8))
-    except AudioError as error:
+        head = _head(path, offset := int(match[2]))
+        if head.startswith(b"\0B"):
+            return entry._replace(path="", features=matrix_features(path, offset, head, match[3] or ""))
+    except (AudioError, ValueError) as error:
         return entry._replace(problem=str(error))
+    if head.startswith(b"AUDIO") and len(head) > 5:  # ESPnet's: the width of the size, the size, and any audio file
+        return entry._replace(offset=offset + 6 + head[5], size=int.from_bytes(head[6 : 6 + head[5]], "little"))
     if not head.startswith(b"RIFF"):
-        return entry._replace(problem=f"is not a WAV file at byte {match[2]} of its archive")
-    return entry._replace(offset=int(match[2]), size=8 + int.from_bytes(head[4:], "little"))
+        return entry._replace(problem=f"is not a WAV file, nor ESPnet's audio, at byte {offset} of its archive")
+    return entry._replace(offset=offset, size=8 + int.from_bytes(head[4:8], "little"))
 
 
-def _segment(name: str, rest: str, recordings: dict[str, Entry]) -> Entry:
+def _segment(name: str, rest: str, recordings: ByName[Entry]) -> Entry:
     recording, *numbers = rest.split() or [""]
     if len(numbers) not in (2, 3):
         raise ValueError("does not have the form `utterance recording start end`")
-    if recording not in recordings:
+    if (whole := recordings.find(recording)) is None:
         raise ValueError(f'has the recording "{recording}", which wav.scp lacks')
     start = parse_seconds("start", numbers[0]) or 0.0
     end = None if re.fullmatch(r"-1([.,]0*)?", numbers[1]) else parse_seconds("end", numbers[1])
     if end is not None and end < start:
         raise ValueError(f"has a span that ends at {end} s, before its start at {start} s")
-    return recordings[recording]._replace(
+    return whole._replace(
         id=name,
         start_seconds=start,
         seconds=None if end is None else end - start,
@@ -117,33 +153,50 @@ def _segment(name: str, rest: str, recordings: dict[str, Entry]) -> Entry:
     )
 
 
+def _with_features(entry: Entry, written: str | None, locate: Locator, frame_shift: float, rate: int | None) -> Entry:
+    """Beside audio, features that were deleted do no harm until they are asked for."""
+    if written:
+        with suppress(AudioError, ValueError):
+            entry = entry._replace(features=stored_matrix(written, locate))
+    if not entry.features:
+        return entry
+    entry = entry._replace(features=entry.features._replace(frame_shift=frame_shift))
+    return entry if entry.path else entry.without_audio(rate)
+
+
 def list_entries(source: Source) -> Iterator[Entry]:
-    folder, locate = source.path.parent, Locator(source, upwards=True)
+    folder = source.path.parent
+    locate, features_at = (
+        Locator(source, partial(_files_in, f), upwards=True) for f in (source.path, folder / "feats.scp")
+    )
     files = {file.name: file for file in source.files if file != source.path}
-    segments = files.pop("segments", None)
-    tables = {name: read_table(file) for name, file in files.items()}
-    texts, durations = tables.pop("text", {}), tables.pop("utt2dur", {})
+    segments = files.pop("segments", None) if source.path.name == "wav.scp" else None
+    tables = {name: read_table(file) for name, file in files.items() if name != "segments"}
+    texts, durations, matrices = (tables.pop(name, ByName()) for name in ("text", "utt2dur", "feats.scp"))
+    frame_shift = parse_frame_shift(next(iter(tables.pop("frame_shift", ())), None))
     by_utterance = {_field_name(files[name]): table for name, table in tables.items() if name.startswith("utt")}
     by_speaker = {_field_name(files[name]): table for name, table in tables.items() if name.startswith("spk")}
     listed = read_table(source.path) if segments else {}
-    recordings = {name: _recording(name, written, folder, locate) for name, written in listed.items()}
+    recordings = ByName({name: _recording(name, written, folder, locate) for name, written in listed.items()})
 
     without_audio = dict.fromkeys(texts)
     for number, name, rest in keyed_lines(segments or source.path):
-        without_audio.pop(name, None)
+        without_audio.pop(texts.spelled(name) or "", None)
         try:
             entry = _segment(name, rest, recordings) if segments else _recording(name, rest, folder, locate)
         except ValueError as error:
             entry = Entry(name, "", problem=str(error))
-        fields = {field: table[name] for field, table in by_utterance.items() if name in table}
+        fields = {field: value for field, table in by_utterance.items() if (value := table.find(name)) is not None}
         speaker = fields.get("speaker", "")
-        fields = {field: table[speaker] for field, table in by_speaker.items() if speaker in table} | fields
-        yield entry._replace(
-            text=texts.get(name),
-            fields=(entry.fields or {}) | fields,
-            seconds=entry.seconds if segments else claimed_seconds(durations.get(name)),
+        shared = {field: value for field, table in by_speaker.items() if (value := table.find(speaker)) is not None}
+        entry = entry._replace(
+            text=texts.find(name),
+            fields=(entry.fields or {}) | shared | fields,
+            seconds=entry.seconds if segments else claimed_seconds(durations.find(name)),
+            other_length="note" if segments else source.options.other_length,
             place=f"{segments or source.path}, line {number}",
         )
+        yield _with_features(entry, matrices.find(name), features_at, frame_shift, source.options.sample_rate)
     for name in without_audio:
         yield Entry(
             name, "", place=str(files["text"]), problem=f"has a text, but is not in {(segments or source.path).name}"

@@ -2,7 +2,8 @@
 
 A row's `audio_filepath` is the name of a member, and `shard_id` the number of its tar. Rows that share a file say
 NAME-sub1.EXT, NAME-sub2.EXT, which are no members. The rows are in sharded_manifests/manifest_N.json for each tar,
-and all together in tarred_audio_manifest.json.
+and all together in tarred_audio_manifest.json. A manifest that is named with tars takes the place of those beside
+them. The members may have another suffix than the rows, as `--force_codec` leaves them.
 """
 
 import os
@@ -16,6 +17,7 @@ from typing import Any
 from ..errors import CorpusError
 from .parsing.json_rows import json_lines
 from .parsing.lines import read_head
+from .parsing.names import ByName
 from .parsing.rows import RowReader
 from .parsing.source import Entry, Source, suffix_of
 from .parsing.tar import open_tar
@@ -35,27 +37,71 @@ def _manifest_of(tar: Path) -> Path | None:
     return next(filter(Path.is_file, candidates), None)
 
 
-def _shards(path: Path) -> list[tuple[Path, Path]]:
-    """The tars that a path stands for, each with its manifest."""
-    if path.is_dir():
-        folder = path.parent if path.name == SHARDED else path
-        if not (folder / MANIFEST).is_file():
-            return [(tar, manifest) for tar in _tars(folder).values() if (manifest := _manifest_of(tar))]
-        path = folder / MANIFEST
-    if manifest := _manifest_of(path):
-        return [(path, manifest)]
-    if path.parent.name == SHARDED and (match := re.fullmatch(r"manifest_(\d+)\.json", path.name)):
-        return [(path.parent.with_name(f"audio_{match[1]}.tar"), path)]
-    if suffix_of(path) in (".json", ".jsonl") and re.search(r'"shard_id\s*"', read_head(path), re.IGNORECASE):
-        return [(tar, path) for tar in _tars(path.parent).values()]
-    return []
+def _is_listing(path: Path) -> bool:
+    if path.parent.name == SHARDED or path.name == MANIFEST:
+        return suffix_of(path) == ".json"
+    is_json = suffix_of(path) in (".json", ".jsonl") and path.is_file()
+    return is_json and bool(re.search(r'"shard_id\s*"', read_head(path), re.IGNORECASE))
+
+
+def _home(path: Path) -> Path:
+    """The folder of the set that a manifest or a folder is part of."""
+    return (
+        path.parent.parent
+        if path.parent.name == SHARDED
+        else path
+        if path.is_dir() and path.name != SHARDED
+        else path.parent
+    )
+
+
+def _number(manifest: Path) -> int | None:
+    """Of the one tar that it is about."""
+    match = re.fullmatch(r"manifest_(\d+)\.json", manifest.name)
+    return int(match[1]) if match else None
+
+
+def _folders_of(manifests: list[Path], folders: list[Path]) -> dict[Path, Path]:
+    """That of the tars for each manifest. Those from elsewhere go with the named `folders` that have none, in order."""
+    homes = {manifest: _home(manifest) for manifest in manifests}
+    free = [folder for folder in folders if folder not in homes.values()]
+    strangers = [each for each, home in homes.items() if home not in folders and (free or not _tars(home))]
+    sets = list(dict.fromkeys(each if _number(each) is None else each.parent for each in strangers))
+    if sets and len(sets) != len(free) and folders:
+        raise CorpusError(
+            f"{strangers[0]}: it is not clear which tars it lists. Open each with its own tars, and add the corpora."
+        )
+    return homes | {
+        each: free[sets.index(each if _number(each) is None else each.parent)] for each in strangers if free
+    }
+
+
+def _shards(paths: list[Path]) -> dict[Path, tuple[Path, list[Path]]]:
+    """Each tar that the paths stand for, with its manifest and the paths that led to it."""
+    named: dict[Path, dict[Path, list[Path]]] = defaultdict(dict)  # by folder
+    for path in paths:
+        for tar in _tars(_home(path)).values() if path.is_dir() else [path] * bool(_TAR.fullmatch(path.name)):
+            named[tar.parent].setdefault(tar, []).append(path)
+    found: dict[Path, tuple[Path, list[Path]]] = {}
+    manifests = sorted(filter(_is_listing, paths), key=lambda path: path.parent.name == SHARDED)
+    for manifest, folder in _folders_of(manifests, list(named)).items():
+        number = _number(manifest)
+        own = (named.get(folder) or _tars(folder).values()) if number is None else [folder / f"audio_{number}.tar"]
+        for tar in own:
+            first, by = found.setdefault(tar, (manifest, named.get(folder, {}).get(tar, [])))
+            if first != manifest and not (first.name == MANIFEST and manifest.parent.name == SHARDED):
+                raise CorpusError(f"{tar}: both {first} and {manifest} list its audio. Name one of them.")
+            by.append(manifest)
+    for tar, by in (pair for tars in named.values() for pair in tars.items() if pair[0] not in found):
+        whole = tar.with_name(MANIFEST)
+        if beside := whole if by[0].is_dir() and whole.is_file() else _manifest_of(tar):
+            found[tar] = beside, by
+    order = {tar: place for place, tar in enumerate(tar for tars in named.values() for tar in tars)}
+    return dict(sorted(found.items(), key=lambda pair: order.get(pair[0], 0)))
 
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
-    found: dict[Path, tuple[Path, list[Path]]] = {}
-    for path in paths:
-        for tar, manifest in _shards(path):
-            found.setdefault(tar, (manifest, []))[1].append(path)
+    found = _shards(paths)
     extras = [path for path in paths if path.name == "metadata.yaml"]
     tars = {folder: _tars(folder) for folder in {tar.parent for tar in found}}
     present = {folder: str(list(numbers)) for folder, numbers in tars.items()}
@@ -80,7 +126,7 @@ def _rows_by_shard(manifest: Path, _version: tuple[int, int]) -> dict[str, Rows]
 
 
 def _rows(tar: Path, manifest: Path) -> Rows:
-    if manifest.parent.name == SHARDED:
+    if _number(manifest) is not None:
         return list(json_lines(manifest))
     status, tars = manifest.stat(), _tars(tar.parent)
     rows = _rows_by_shard(manifest, (status.st_size, status.st_mtime_ns))
@@ -94,20 +140,25 @@ def _rows(tar: Path, manifest: Path) -> Rows:
 
 def list_entries(source: Source) -> list[Entry]:
     with open_tar(source.path, needs_end=False) as tar:
-        members = {member.name: member for member in tar.members}
-    read, entries = RowReader(source, lambda written: (written, False), is_nemo=True), []
+        members = ByName({member.name: member for member in tar.members})
+    by_stem = ByName({os.path.splitext(name)[0]: member for name, member in members.items()})
+    read, entries = RowReader(source.options, lambda written: (written, False), may_be_nemo=True), []
     for place, row in _rows(*source.files):
-        entry = Entry("", "", place=place, problem=row) if isinstance(row, str) else read(row, place)
+        if (entry := Entry("", "", place=place, problem=row) if isinstance(row, str) else read(row, place)) is None:
+            continue
         if entry.path:
             stem, suffix = os.path.splitext(entry.path)
-            member = members.get(entry.path) or members.get(re.sub(r"-sub\d+$", "", stem) + suffix)
-            (entry.fields or {}).pop("shard_id", None)
+            first = re.sub(r"-sub\d+$", "", stem)
+            member = (
+                members.find(entry.path) or members.find(first + suffix) or by_stem.find(stem) or by_stem.find(first)
+            )
+            fields = {name: value for name, value in (entry.fields or {}).items() if name.strip().lower() != "shard_id"}
             if member is None:
                 entry = entry._replace(
                     problem=f"is not in the tar, which is cut short or from another set ({entry.path})"
                 )
             else:
                 entry = entry._replace(offset=member.offset, size=member.size)
-            entry = entry._replace(id=entry.id or stem, path=str(source.path))
+            entry = entry._replace(id=entry.id or stem, path=str(source.path), fields=fields)
         entries.append(entry)
     return entries

@@ -21,7 +21,9 @@ from ..errors import CorpusError
 from .parsing.arrays import NPY_HEADER_BYTES, npy_features
 from .parsing.limits import AST_LOCK, MAX_LINE_CHARACTERS, MAX_NESTING, check_inflated_size, check_nesting
 from .parsing.lines import UNREADABLE, read_document, read_head, read_whole
-from .parsing.source import Entry, Features, Source, suffix_of
+from .parsing.locating import Locator
+from .parsing.names import ByName
+from .parsing.source import Entry, Features, Options, Source, suffix_of
 from .parsing.values import claimed_seconds, parse_text
 
 MAX_SYNTAX_CHARACTERS = 1 << 17  # of an entry, outside its strings; each may cost the parser a kilobyte
@@ -34,7 +36,7 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
         if path.suffix.lower() == ".zip" and not path.is_dir():
             listing = path.with_suffix(".txt.gz")
             together = (listing,) if listing in named else ()
-            beside = (listing,) if together or (listing.is_file() and not _has_listing(path)) else ()
+            beside = (listing,) if together or (listing.is_file() and not has_listing(path)) else ()
             yield Source(path, (path, *beside), (path, *together), list_entries, True, "oggzip")
         elif suffix_of(path) == ".txt" and path.is_file():
             folder = path.with_name(path.name.removesuffix(".gz")[:-4] or "_")
@@ -59,7 +61,7 @@ def _listings(members: dict[str, zipfile.ZipInfo]) -> list[str]:
     return [name for name in members if re.fullmatch(r"[^./][^/]*\.txt", name)]
 
 
-def _has_listing(path: Path) -> bool:
+def has_listing(path: Path) -> bool:
     try:
         with storage.opened(with_urls(path)) as file, zipfile.ZipFile(file) as archive:
             return bool(_listings(_members(archive)))
@@ -172,12 +174,12 @@ def _features(archive: zipfile.ZipFile, member: zipfile.ZipInfo | None, file: IO
 
 
 def _entries(source: Source, archive: zipfile.ZipFile, file: IO[bytes]) -> Iterator[Entry]:
-    members = _members(archive)
+    members = ByName(_members(archive))
     text, name = _read_listing(source, archive, members)
     has_audio = any(not re.search(r"\.txt$|/$|^__MACOSX/|(^|/)\.[^/]*$", member) for member in members)
 
     def find(member_name: Any) -> zipfile.ZipInfo | None:
-        return members.get(f"{name}/{member_name}") or members.get(str(member_name))
+        return members.find(f"{name}/{member_name}") or members.find(str(member_name))
 
     for row in parse_listing(text):
         member_name, features_name = row.get("file"), row.pop("features_file", None)
@@ -212,8 +214,8 @@ def list_entries(source: Source) -> list[Entry]:
 
 
 def _list_unpacked(source: Source) -> list[Entry]:
-    folder = str(source.path).removesuffix(".gz")[:-4]
+    locate = Locator(source._replace(options=Options(data_root=str(source.path).removesuffix(".gz")[:-4])))
     try:
-        return [_described(row, f"{folder}/{row.get('file')}") for row in parse_listing(read_document(source.path))]
+        return [_described(row, locate(str(row.get("file")))[0]) for row in parse_listing(read_document(source.path))]
     except ValueError as error:
         raise _unparsable(source, error) from None

@@ -3,7 +3,7 @@
 recording.000000.tar has two members per cut, in the order of the cuts: the audio `<id>.<suffix>`, then `<id>.json`.
 The audio is the cut's own span and channels. Its rate is taken from the audio, as the cuts file keeps the old one
 when Lhotse writes Opus. features.000000.tar and the tars of custom fields hold .npy or lilcom arrays in the same
-way, and a custom field's .jsonl.gz has a line for each cut.
+way, or further audio; a custom field's .jsonl.gz has a line for each cut.
 """
 
 import math
@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..errors import CorpusError
+from ..index.names import name_key
 from . import lhotse
 from .lhotse import Row
 from .parsing.arrays import (
@@ -24,8 +25,8 @@ from .parsing.arrays import (
     npy_header,
     parse_frame_shift,
 )
+from .parsing.audio_names import names_audio
 from .parsing.json_rows import json_lines, parse_object
-from .parsing.locating import Locator
 from .parsing.source import Entry, Features, Source
 from .parsing.tar import Member, Tar, open_tar
 
@@ -83,7 +84,7 @@ def _features(tar: Tar, member: Member, description: Member, cut: Row) -> Featur
 
 
 def _custom(name: str, tar: Tar, member: Member) -> Row:
-    """Integers and small arrays become fields. Large ones, and further audio, are passed over."""
+    """Integers and small arrays become fields. Large ones are passed over."""
     if member.name.endswith(".npy"):
         header = npy_header(tar.read(member, NPY_HEADER_BYTES))
         if header.dtype.kind != "f" or math.prod(header.shape) <= MAX_FLOATS_IN_FIELD:
@@ -91,6 +92,26 @@ def _custom(name: str, tar: Tar, member: Member) -> Row:
     elif member.name.endswith(".llc") and member.size <= MAX_FLOATS_IN_FIELD:
         return {name: load_lilcom(tar.read(member)).tolist()}
     return {}
+
+
+def _with_member(entry: Entry, name: str, tar: Tar, number: int, cut: Row) -> Entry:
+    member, description = tar.members[2 * number : 2 * number + 2]
+    stem, _, suffix = member.name.rpartition(".")
+    if stem != entry.id and name_key(stem) != name_key(entry.id):
+        raise ValueError(f"is not what the tar holds at its place ({member.name})")
+    if suffix == "nodata":
+        return entry
+    if name == "recording":
+        return entry._replace(path=tar.path, offset=member.offset, size=member.size)
+    if name == "features":
+        return entry._replace(features=_features(tar, member, description, cut))
+    others = tuple(each for each in entry.left_out if each != name)
+    if suffix == "original" or names_audio(member.name):
+        partner = Entry(entry.id, tar.path, offset=member.offset, size=member.size)
+        return entry._replace(audio_fields=(entry.audio_fields or {}) | {name: partner}, left_out=others)
+    if values := _custom(name, tar, member):
+        return entry._replace(fields=(entry.fields or {}) | values, left_out=others)
+    return entry._replace(left_out=(*others, name))
 
 
 def _check_counts(cuts: Path, rows: list[tuple[str, Row | str]], counts: dict[Path, float]) -> None:
@@ -111,7 +132,7 @@ def list_entries(source: Source) -> list[Entry]:
     rows = list(json_lines(cuts))
     lists = {name: [row for _, row in json_lines(file)] for name, file in files.items() if file.suffix != ".tar"}
     numbers = {place: number for number, (place, _) in enumerate(rows)}
-    locators = Locator(source, upwards=True), Locator(source, upwards=True)
+    places = lhotse.Places(source, lambda: (row for _, row in rows if isinstance(row, dict)))
 
     def convert(cut: Row, place: str) -> Entry:
         entry, number = lhotse.described(cut, place), numbers[place]
@@ -120,30 +141,20 @@ def list_entries(source: Source) -> list[Entry]:
             if not isinstance(row := values[number], dict) or str(row.get("cut_id")) != entry.id:
                 raise ValueError(f"is not what {files[name].name} holds at its place")
             fields |= {name: row[name]} if row.get(name) is not None else {}
-        for name, tar in tars.items():
-            member, description = tar.members[2 * number : 2 * number + 2]
-            if member.name.rpartition(".")[0] != entry.id.removeprefix("./"):
-                raise ValueError(f"is not what the tar holds at its place ({member.name})")
-            if member.name.endswith(".nodata"):
-                continue
-            if name == "recording":
-                entry = entry._replace(path=tar.path, offset=member.offset, size=member.size)
-            elif name == "features":
-                entry = entry._replace(features=_features(tar, member, description, cut))
-            else:
-                fields |= _custom(name, tar, member)
         entry = entry._replace(fields=fields)
-        entry = entry if entry.features else lhotse.with_features(entry, cut, locators[1])
+        for name, tar in tars.items():
+            entry = _with_member(entry, name, tar, number, cut)
+        entry = entry if entry.features else lhotse.with_features(entry, cut, places)
         if entry.path:
-            return entry._replace(place="")
+            return lhotse.from_its_start(entry, cut)._replace(place="", other_length=source.options.other_length)
         # The audio was left where it is. Shar sets each cut's start to 0, so only whole recordings can be found.
         if "recording" not in tars and cut.get("recording", {}).get("duration", -1) == cut.get("duration"):
-            located = lhotse.with_recording(entry, cut, locators[0], source.path.parent)
-            if not entry.features or locators[0].exists(located.path):
+            located = lhotse.with_recording(entry, cut, places)
+            if not entry.features or places.locator("recording").exists(located.path):
                 return located
         if not entry.features:
             raise ValueError("has no audio in this shard")
-        return entry.without_audio((cut.get("features") or {}).get("sampling_rate"))
+        return lhotse.from_its_start(entry, cut).without_audio((cut.get("features") or {}).get("sampling_rate"))
 
     with ExitStack() as stack:
         tars = {n: stack.enter_context(open_tar(f, needs_end=False)) for n, f in files.items() if n not in lists}

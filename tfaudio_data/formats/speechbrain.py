@@ -12,13 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CorpusError
-from .folder import is_audio
 from .parsing.fields import NAMES, find_roles, plain_name
 from .parsing.json_rows import is_title
 from .parsing.limits import MAX_NESTING, MAX_TITLE_LINES, check_nesting
 from .parsing.lines import read_document, read_head
-from .parsing.locating import Locator
-from .parsing.rows import RowReader, with_ids
+from .parsing.manifests import row_entries
 from .parsing.source import Entry, Source, suffix_of
 
 _KEY = r'"((?:[^"\\\n]|\\.)*)"'
@@ -74,23 +72,18 @@ def document_rows(path: Path) -> list[tuple[str | None, Any]]:
 
 
 def list_entries(source: Source) -> Iterator[Entry]:
-    rows, columns = document_rows(source.path), source.options.columns or {}
-    first = next((row for _, row in rows if isinstance(row, dict)), {})
-    if "audio" not in find_roles(first, columns):
-        for key, value in first.items():
-            if is_audio(Path(str(value.get("file") if isinstance(value, dict) else value))):
-                columns = {"audio": key} | columns
-                break
-    source = source._replace(options=source.options._replace(columns=columns))
-    read = RowReader(source, Locator(source), needs_audio="audio" in find_roles(first, columns))
+    document = document_rows(source.path)
+    places = [f"{source.path}, entry {number}" for number in range(1, len(document) + 1)]
+    are_texts = not any(isinstance(row, dict) for _, row in document)  # a dict from ids to texts
 
-    def entry(number: int, name: str | None, row: Any) -> Entry:
-        place = f"{source.path}, entry {number}"
-        if name is not None and isinstance(row, str) and not first:  # a dict from ids to texts
-            return Entry(name, "", row, place=place)
+    def values(name: str | None, row: Any) -> dict[str, Any] | str:
+        if name is not None and are_texts and isinstance(row, str):
+            return {"id": name, "text": row}
         if not isinstance(row, dict):
-            cause = "has a key twice" if isinstance(row, _Pairs) else "is not a JSON object"
-            return Entry(name or "", "", place=place, problem=cause)
-        return read(row if name is None else {k: v for k, v in row.items() if k.lower() != "id"} | {"id": name}, place)
+            return "has a key twice" if isinstance(row, _Pairs) else "is not a JSON object"
+        return row if name is None else {key: value for key, value in row.items() if key.lower() != "id"} | {"id": name}
 
-    return with_ids(entry(number, *row) for number, row in enumerate(rows, 1))
+    rows = [values(*each) for each in document]
+    names = {place: name for place, (name, _), row in zip(places, document, rows, strict=True) if isinstance(row, str)}
+    for entry in row_entries(source, lambda: zip(places, rows, strict=True)):
+        yield entry._replace(id=names[entry.place] or "") if entry.place in names else entry

@@ -6,30 +6,25 @@
 parsing/fields.py has the names that are understood. A table without audio is a parallel file.
 """
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..errors import CorpusError
-from .folder import SUFFIXES as AUDIO_SUFFIXES
-from .parsing.delimited import Header, find_header, read_rows, refuse_repeated_names
-from .parsing.fields import audio_column, check_columns, find_roles
+from ..index.columns import WRITTEN
+from .parsing.audio_names import names_audio
+from .parsing.cells import MISSING, converters
+from .parsing.delimited import Header, find_header, read_rows, refuse_repeated_names, with_quoting
+from .parsing.fields import check_columns, find_roles
 from .parsing.lines import read_head
-from .parsing.locating import Locator
-from .parsing.rows import RowReader, with_ids
+from .parsing.manifests import row_entries
 from .parsing.source import Entry, Source, suffix_of
-from .parsing.values import claimed_seconds
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".psv"}
-SHORTEST_SPAN_SAMPLES = 100  # if no span is this long, whole numbers under "stop" are seconds
-
-
-def _names_audio(cell: str) -> bool:
-    return os.path.splitext(cell.strip(' "'))[1].lower() in AUDIO_SUFFIXES
 
 
 def _has_audio(cells: list[str]) -> bool:
-    return any(map(_names_audio, cells))
+    return any(map(names_audio, cells))
 
 
 def _format(head: str) -> str:
@@ -52,8 +47,7 @@ def _has_header(head: str) -> bool:
     return any({"audio", "id"} & find_roles(names, None).keys() for names in cells)
 
 
-def _header(source: Source) -> tuple[Header, dict[str, str]]:
-    """And the columns that the user or the first row point out."""
+def _header(source: Source) -> Header:
     columns = source.options.columns or {}
 
     def score(names: list[str], below: list[str]) -> int:
@@ -75,56 +69,43 @@ def _header(source: Source) -> tuple[Header, dict[str, str]]:
         check_columns(header.names, columns)
     except ValueError as error:
         raise CorpusError(f"{source.path}, line {header.line_number}: the header {error}.") from None
-    first = next((cells for _, cells in read_rows(source.path, header, _has_audio) if isinstance(cells, list)), [])
-    with_audio = [name for name, cell in zip(header.names, first, strict=False) if name and _names_audio(cell)]
-    if with_audio and "audio" not in columns:
-        columns = columns | {"audio": audio_column(with_audio, source.path, "name")}
-    return header, columns
-
-
-def _stop_unit(rows: Iterator[tuple[int, list[str] | str]], start: int, stop: int) -> str:
-    """SpeechBrain counts samples under "start" and "stop", but others put seconds there."""
-    longest = 0.0
-    for _, cells in rows:
-        if isinstance(cells, list):
-            times = [claimed_seconds(cells[column]) or 0.0 for column in (start, stop)]
-            if not all(time.is_integer() for time in times):
-                return "s"
-            longest = max(longest, times[1] - times[0])
-    return "s" if 0 < longest < SHORTEST_SPAN_SAMPLES else "samples"
+    return with_quoting(source.path, header)
 
 
 def list_entries(source: Source) -> Iterator[Entry]:
-    header, columns = _header(source)
-    names, folder = header.names, source.path.parent
-    roles = find_roles(names, columns)
-    place_of = {role: names.index(name) for role, name in roles.items()}
+    path, header = source.path, _header(source)
+    names, roles = header.names, find_roles(header.names, source.options.columns)
+    first = next((cells for _, cells in read_rows(path, header, _has_audio) if isinstance(cells, list)), [])
+    is_row = _has_audio if _has_audio(first) else lambda cells: len(cells) == len(names) > 1
+    text_key = roles.get("text", "")
+    # The others are fields. Times and channels are parsed with the messages of their roles.
+    untyped = {name for role, name in roles.items() if role not in ("speaker", "sample_rate", "features")} | {""}
+    sound = (cells for _, cells in read_rows(path, header, is_row) if isinstance(cells, list))
+    found = converters(sound, [i for i, name in enumerate(names) if name not in untyped], header.delimiter)
+    typed, text_at = {names[i]: convert for i, convert in found.items()}, names.index(text_key) if text_key else None
 
-    def is_row(cells: list[str]) -> bool:
-        return _has_audio(cells) if "audio" in columns else len(cells) == len(names) > 1
-
-    stop_unit = "samples"
-    if roles.get("end", "").lower() == "stop" and "start" in roles:
-        stop_unit = _stop_unit(read_rows(source.path, header, is_row), place_of["start"], place_of["end"])
-    locate = Locator(
-        source, [folder / "clips", folder] if source.format == "common_voice" else [folder, folder / "clips"]
-    )
-    options = source.options._replace(columns=columns)
-    read = RowReader(source._replace(options=options), locate, needs_audio="audio" in roles, stop_unit=stop_unit)
-    text_at = place_of.get("text")
-
-    def entry(number: int, cells: list[str] | str) -> Entry:
-        place = f"{source.path}, line {number}"
-        if isinstance(cells, str):
-            return Entry("", "", place=place, problem=cells)
-        row = {
-            name: cell if i == text_at else cell.strip() or None
-            for i, (name, cell) in enumerate(zip(names, cells, strict=True))
-            if name
+    def values(cells: list[str]) -> dict[str, Any]:
+        row: dict[str, Any] = {
+            name: None if cell in MISSING else cell for name, cell in zip(names, map(str.strip, cells), strict=True)
         }
-        found = read(row, place)
-        known = {name: value for name, value in (found.fields or {}).items() if value is not None}
-        known.pop(roles.get("text", "").lower(), None)
-        return found._replace(fields=known)
+        row.pop("", None)
+        for name, convert in typed.items():
+            if cell := row[name]:
+                row[name] = convert(cell)
+                if str(row[name]) != cell and row[name] is not None:
+                    row.setdefault(WRITTEN, {})[name] = cell
+        if text_at is not None and (row[text_key] is not None or not cells[text_at].strip()):
+            row[text_key] = cells[text_at]
+        return row
 
-    return with_ids(entry(*row) for row in read_rows(source.path, header, is_row))
+    def rows() -> Iterator[tuple[str, dict[str, Any] | str]]:
+        for number, cells in read_rows(path, header, is_row):
+            yield f"{path}, line {number}", cells if isinstance(cells, str) else values(cells)
+
+    clips = path.parent / "clips"
+    folders = [clips, path.parent] if source.format == "common_voice" else [path.parent, clips]
+    for entry in row_entries(source, rows, folders):
+        fields = entry.fields or {}  # which are changed in place, as copying entries is slow
+        for name in [name for name, value in fields.items() if value is None or name == text_key]:
+            del fields[name]
+        yield entry

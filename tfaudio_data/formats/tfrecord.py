@@ -2,7 +2,7 @@
 
 A record is its size as uint64, a checksum of that, the data, and a checksum of that. There is no standard schema, so
 features are known by their names, as the columns of a table are. The audio may be an encoded file, a list of floats,
-a serialized tensor, or a list of unscaled 16-bit integers, as in TFDS, which has the rate in features.json.
+a serialized tensor, or a list of unscaled integers, as in TFDS, which has the rate in features.json.
 """
 
 import re
@@ -10,12 +10,14 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import google_crc32c
+import numpy as np
 
-from ..audio.codecs import RAW_TYPES, Codec
+from ..audio.codecs import RAW_CODECS, RAW_TYPES, Codec
 from ..audio.limits import MAX_STORED_BYTES
 from ..errors import CorpusError
 from .parsing.arrays import MAX_FLOATS_IN_FIELD, npy_features
@@ -24,6 +26,7 @@ from .parsing.example import BYTES, FLOATS, Feature, message_fields, numbers, pa
 from .parsing.fields import NAMES, check_columns, described, find_roles, plain_name
 from .parsing.limits import check_inflated_size
 from .parsing.lines import read_document
+from .parsing.scales import Scale, with_scale
 from .parsing.source import NEEDS_RATE, Entry, Raw, Source
 from .parsing.values import decode_text
 
@@ -128,22 +131,24 @@ def _tensor(data: bytes, start: int, end: int) -> tuple[Codec, int, int, int] | 
     return None
 
 
-def _audio(data: bytes, audio: Feature, values: dict[str, Any]) -> tuple[tuple[int, int] | bytes, Codec | None, int]:
+def _audio(
+    data: bytes, audio: Feature, values: dict[str, Any], scale: Scale
+) -> tuple[tuple[int, int] | bytes, Codec | None, int]:
     """Its range in the record or its converted bytes; and, for raw samples, their type and channels."""
     channels = next((v for name in ("channels", "num_channels") if isinstance(v := values.get(name), int)), 1)
     if audio.kind == FLOATS:
         where = audio.ranges[0] if len(audio.ranges) == 1 else numbers(data, audio).tobytes()
         return where, Codec.PCM_FLOAT32, channels
     if audio.kind != BYTES:
-        samples = numbers(data, audio)
-        if len(samples) and (samples.min() < -32768 or samples.max() > 32767):
-            raise ValueError("has integer samples of over 16 bits, whose scale is not known")
-        return samples.astype("<i2").tobytes(), Codec.PCM_INT16, channels
+        return scale.converted(numbers(data, audio)).tobytes(), RAW_CODECS[scale.dtype], channels
     if len(audio.ranges) != 1:
         raise ValueError(f"has {len(audio.ranges)} strings as its audio, not one")
     start, end = audio.ranges[0]
     if not data.startswith(_MAGIC, start):
         if tensor := _tensor(data, start, end):
+            if tensor[0] == Codec.PCM_INT32:
+                samples = scale.converted(np.frombuffer(data[tensor[2] : tensor[3]], "<i4"))
+                return tensor[2:] if scale.bits == 32 else samples.tobytes(), RAW_CODECS[scale.dtype], tensor[1]
             return tensor[2:], *tensor[:2]
         counts = [v for name in ("num_samples", "length", "num_frames") if isinstance(v := values.get(name), int)]
         for codec in (Codec.PCM_INT16, Codec.PCM_FLOAT32):
@@ -153,8 +158,8 @@ def _audio(data: bytes, audio: Feature, values: dict[str, Any]) -> tuple[tuple[i
 
 
 class _Reader:
-    def __init__(self, source: Source, copy: Copy, in_place: bool) -> None:
-        self._source, self._copy, self._in_place = source, copy, in_place
+    def __init__(self, source: Source, copy: Copy, in_place: bool, scale: Scale) -> None:
+        self._source, self._copy, self._in_place, self._scale = source, copy, in_place, scale
         self._roles: tuple[tuple[str, ...], dict[str, str]] = ((), {})
         rates = {
             rate
@@ -192,9 +197,11 @@ class _Reader:
             shift = round(shift, 7) if isinstance(shift, float) else shift  # it was float32
             entry = entry._replace(features=npy_features(*place, data[slice(*stored.ranges[0])], shift))
         rate = values.pop(roles.get("sample_rate", ""), None) or self._rate
-        where, codec, channels = _audio(data, audio, values) if audio else (b"", None, 1)
+        where, codec, channels = _audio(data, audio, values, self._scale) if audio else (b"", None, 1)
         for name in ("num_samples", "channels"):
             values.pop(name, None)
+        if left_out := tuple(name for name, value in values.items() if value is None):
+            entry = entry._replace(left_out=left_out)
         entry = described(entry, values, roles)
         if audio is None:
             if entry.features or (self._source.options.is_parallel and "id" in roles):
@@ -208,13 +215,17 @@ class _Reader:
 
 
 def list_entries(source: Source) -> list[Entry]:
+    return with_scale(source, partial(_entries, source))
+
+
+def _entries(source: Source, scale: Scale) -> list[Entry]:
     entries: list[Entry] = []
     stem = re.sub(r"\.(tfrecords?|tfrec|tfr|gz|zlib)\b", "", source.path.name)
     with open(source.path, "rb") as file, Copy(source) as copy:
         head = file.read(_HEADER.size)
         file.seek(0)
         is_plain = _is_header(head) or head[:1] not in (b"\x1f", b"\x78")
-        reader = _Reader(source, copy, is_plain)
+        reader = _Reader(source, copy, is_plain, scale)
         stream = (
             _records(file, source.path.stat().st_size) if is_plain else _records(_Inflating(file, source.path), 2**63)
         )

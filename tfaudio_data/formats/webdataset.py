@@ -1,31 +1,39 @@
 """WebDataset: tar files, perhaps compressed, in which the members that follow each other with one key are a sample.
 
 The key runs to the first dot of the last part of a member's name, and the rest is the field: `v1.0/a.speaker.cls`.
-Text, JSON, classes and .npy arrays are read. Pickles, and all else, are passed over unopened.
+Text, JSON, classes and .npy arrays are read, also with .gz after their names, and a further member of audio is an
+audio field. Pickles, and all else, are passed over unopened.
 """
 
 import json
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from ..audio.codecs import RAW_CODECS
-from .folder import SUFFIXES as AUDIO_SUFFIXES
+from ..audio.limits import AudioError
+from ..audio.stored import read_stored
 from .parsing.arrays import MAX_FLOATS_IN_FIELD, NPY_HEADER_BYTES, load_npy, npy_features, npy_header
+from .parsing.audio_names import AUDIO_SUFFIXES
+from .parsing.copies import Copy
 from .parsing.fields import NAMES, described, find_roles
 from .parsing.limits import check_nesting
-from .parsing.source import NEEDS_RATE, Entry, Raw, Source
-from .parsing.tar import Member, Tar, open_tar
+from .parsing.scales import Scale, with_scale
+from .parsing.source import NEEDS_RATE, Entry, Features, Raw, Source
+from .parsing.tar import Member, Tar, is_gzipped, open_tar
 from .parsing.values import decode_text
 
 SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _TEXTS = ("txt", "text", "transcript")
 _NUMBERS = ("cls", "cls2", "class", "count", "index", "inx", "id")
 _PICKLES = ("pkl", "pickle", "pyd", "pth", "pt")
+_BLOCK_BYTES = 1 << 20
 Sample = dict[str, Member]
 
 
@@ -38,14 +46,14 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
 def _key_and_field(member: Member) -> tuple[str, str]:
     folder, slash, name = member.name.rpartition("/")
     stem, _, field = name.partition(".")
-    return folder + slash + stem, field
+    return folder + slash + stem, field[:-3] if is_gzipped(member) else field
 
 
 def _is_audio(field: str) -> bool:
-    return "." + field.rpartition(".")[2].lower() in (*AUDIO_SUFFIXES, ".audio")
+    return (suffix := "." + field.rpartition(".")[2].lower()) in AUDIO_SUFFIXES or suffix == ".audio"
 
 
-def _samples(members: list[Member]) -> Iterator[tuple[str, list[tuple[str, Member]]]]:
+def _samples(members: list[Member], wanted: str) -> Iterator[tuple[str, list[tuple[str, Member]]]]:
     """Members of one key are gathered even if they lie apart, as they do in a tar that was not sorted."""
     named = [(*_key_and_field(member), member) for member in members if not re.match(r"__[^/]*__(/|$)", member.name)]
     samples: list[tuple[str, list[tuple[str, Member]]]] = []
@@ -56,9 +64,16 @@ def _samples(members: list[Member]) -> Iterator[tuple[str, list[tuple[str, Membe
             latest[key] += fields
         else:
             samples.append((key, latest.setdefault(key, fields) if key not in latest else fields))
-    for key, fields in samples:
-        # The writer lets keys such as "a.1" and "a.2" pass. Their members then all start alike.
-        stems = list(dict.fromkeys(field.rpartition(".")[0] for field, _ in fields if _is_audio(field)))
+    # The writer lets keys such as "a.1" and "a.2" pass. Their members then all start alike. But words that recur in
+    # most samples, such as "noisy" and "clean", name their audio.
+    all_stems = [list(dict.fromkeys(f.rpartition(".")[0] for f, _ in fields if _is_audio(f))) for _, fields in samples]
+    counts = Counter(stem.lower() for stems in all_stems if len(stems) > 1 for stem in stems)
+    names = {stem for stem, count in counts.items() if 2 * count > len(samples) and re.fullmatch("[a-z_]{3,}", stem)}
+    names |= {wanted.lower(), wanted.lower().rpartition(".")[0]} - {""}
+    for (key, fields), stems in zip(samples, all_stems, strict=True):
+        if stems == [""] or not names.isdisjoint(map(str.lower, stems)):
+            yield key, fields
+            continue
         owners = [max((stem for stem in stems if f.startswith(f"{stem}.")), key=len, default="") for f, _ in fields]
         if stems and (all(owners) or (len(stems) > 1 and "" in stems and min(Counter(owners).values()) > 1)):
             for stem in stems:
@@ -68,8 +83,9 @@ def _samples(members: list[Member]) -> Iterator[tuple[str, list[tuple[str, Membe
             yield key, fields
 
 
-def _values(tar: Tar, sample: Sample) -> dict[str, Any]:
-    """What the small members hold. The keys of a plain `json` count as members, but give way to them."""
+def _values(tar: Tar, sample: Sample) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """What the small members hold, and the others' names. The keys of a plain `json` give way to members."""
+    unread = []
     inner: dict[str, Any] = {}
     values: dict[str, Any] = {}
     for field, member in sample.items():
@@ -93,11 +109,15 @@ def _values(tar: Tar, sample: Sample) -> dict[str, Any]:
             header = npy_header(tar.read(member, NPY_HEADER_BYTES))
             if (header.dtype.kind != "f" and len(header.shape) < 2) or math.prod(header.shape) <= MAX_FLOATS_IN_FIELD:
                 values[stem or kind] = load_npy(tar.read(member)).tolist()
+            else:
+                unread.append(stem or kind)
         elif not stem and kind in NAMES["speaker"]:
             values[kind] = decode_text(tar.read(member), field).strip()
+        else:
+            unread.append(stem or kind)
     if "cls" in values:
         values.setdefault("label", values["cls"])
-    return inner | values
+    return inner | values, tuple(unread)
 
 
 def _audio_field(sample: Sample, wanted: str | None) -> str | None:
@@ -111,53 +131,107 @@ def _audio_field(sample: Sample, wanted: str | None) -> str | None:
     return fields[0] if fields else next((f"{name}.npy" for name in NAMES["audio"] if f"{name}.npy" in sample), None)
 
 
-def _with_raw_audio(entry: Entry, tar: Tar, member: Member, rate: Any) -> Entry:
-    shape, is_fortran, dtype, header_size = npy_header(tar.read(member, NPY_HEADER_BYTES))
-    channels = shape[1] if len(shape) == 2 and shape[0] > 1 else 1
-    if dtype not in RAW_CODECS or not 1 <= len(shape) <= 2 or channels > 8 or (is_fortran and channels > 1):
-        raise ValueError(f"has {dtype} audio in the shape {shape}, not [samples] or [samples, channels]")
-    if not isinstance(rate, int):
-        raise ValueError(NEEDS_RATE)
-    raw = Raw(RAW_CODECS[dtype], rate, channels)
-    return entry._replace(offset=member.offset + header_size, size=math.prod(shape) * dtype.itemsize, raw=raw)
+class _Reader:
+    def __init__(self, source: Source, tar: Tar, copy: Copy, scale: Scale) -> None:
+        self._options, self._tar, self._copy, self._scale = source.options, tar, copy, scale
+
+    def _copied(self, entry: Entry, data: bytes) -> Entry:
+        if (
+            self._tar.path == self._copy.path and not self._copy.size
+        ):  # the inflated tar, whose members keep their places
+            for at in range(0, os.fstat(self._tar.descriptor).st_size, _BLOCK_BYTES):
+                self._copy.add(os.pread(self._tar.descriptor, _BLOCK_BYTES, at))
+        return entry._replace(
+            path=self._copy.path, offset=self._copy.add(data), size=len(data), inflated_size=0, crc=-1
+        )
+
+    def _with_audio(self, entry: Entry, field: str, member: Member, rate: Any) -> Entry:
+        entry = entry._replace(path=self._tar.path, **self._tar.place(member))
+        if not field.endswith(".npy") and field != "npy":
+            return entry
+        shape, is_fortran, dtype, header_size = npy_header(self._tar.read(member, NPY_HEADER_BYTES))
+        channels, is_wide = (
+            shape[1] if len(shape) == 2 and shape[0] > 1 else 1,
+            dtype.kind == "i" and dtype.itemsize > 2,
+        )
+        if (
+            not (is_wide or dtype in RAW_CODECS)
+            or len(shape) not in (1, 2)
+            or channels > 8
+            or (is_fortran and channels > 1)
+        ):
+            raise ValueError(f"has {dtype} audio in the shape {shape}, not [samples] or [samples, channels]")
+        if not isinstance(rate, int):
+            raise ValueError(NEEDS_RATE)
+        if is_wide or entry.inflated_size:
+            try:
+                samples = load_npy(read_stored(entry.path, entry.offset, entry.size, entry.inflated_size, entry.crc))
+            except AudioError as error:
+                raise ValueError(str(error)) from None
+            samples = self._scale.converted(samples) if is_wide else samples
+            if entry.inflated_size or samples.dtype != dtype or self._scale.shift:
+                return self._copied(entry, samples.tobytes())._replace(
+                    raw=Raw(RAW_CODECS[samples.dtype], rate, channels)
+                )
+        raw = Raw(RAW_CODECS[dtype], rate, channels)
+        return entry._replace(offset=member.offset + header_size, size=math.prod(shape) * dtype.itemsize, raw=raw)
+
+    def _features(self, member: Member, frame_shift: Any) -> Features:
+        place, head = self._tar.place(member), self._tar.read(member, NPY_HEADER_BYTES)
+        found = npy_features(self._tar.path, member.offset, member.size, head, frame_shift)
+        if not is_gzipped(member):
+            return found
+        return found._replace(offset=place.pop("offset"), size=place.pop("size"), recipe={"kind": "npy"} | place)
+
+    def entry(self, entry: Entry, sample: Sample) -> Entry:
+        columns = self._options.columns or {}
+        audio_field = _audio_field(sample, columns.get("audio")) or ""
+        audio = sample.pop(audio_field, None)
+        further = [sample.pop(field) for field in list(filter(_is_audio, sample))]
+        names = [columns["features"].lower()] if columns.get("features") else NAMES["features"]
+        features = next(filter(None, [sample.pop(f"{name}.npy", None) for name in names]), None)
+        values, left_out = _values(self._tar, sample)
+        roles = find_roles(values, columns)
+        if "id" not in columns and "tfaudio_extras" not in values:
+            roles.pop("id", None)  # the key is the id
+            values.pop("id", None)
+        if features:
+            entry = entry._replace(features=self._features(features, values.pop("frame_shift", None)))
+        entry = described(entry._replace(left_out=left_out) if left_out else entry, values, roles)
+        if audio is None:
+            return entry.without_audio(self._options.sample_rate) if features else entry
+        if further:
+            partner = Entry(entry.id, self._tar.path, place=entry.place)
+            partners = {_name_of(member): partner._replace(**self._tar.place(member)) for member in further}
+            entry = entry._replace(audio_fields=partners)
+        rate = values.get(roles.get("sample_rate", ""), self._options.sample_rate)
+        return self._with_audio(entry, audio_field, audio, rate)
 
 
-def _entry(entry: Entry, sample: Sample, tar: Tar, source: Source) -> Entry:
-    columns = source.options.columns or {}
-    audio_field = _audio_field(sample, columns.get("audio"))
-    audio = sample.pop(audio_field or "", None)
-    names = [columns["features"].lower()] if columns.get("features") else NAMES["features"]
-    features = next(filter(None, [sample.pop(f"{name}.npy", None) for name in names]), None)
-    values = _values(tar, sample)
-    roles = find_roles(values, columns)
-    if "id" not in columns and "tfaudio_extras" not in values:
-        roles.pop("id", None)  # the key is the id
-        values.pop("id", None)
-    if features:
-        head = tar.read(features, NPY_HEADER_BYTES)
-        found = npy_features(tar.path, features.offset, features.size, head, values.pop("frame_shift", None))
-        entry = entry._replace(features=found)
-    entry = described(entry, values, roles)
-    if audio is None:
-        return entry.without_audio(source.options.sample_rate) if features else entry
-    entry = entry._replace(path=tar.path, offset=audio.offset, size=audio.size)
-    if audio.name.lower().endswith(".npy"):
-        return _with_raw_audio(entry, tar, audio, values.get(roles.get("sample_rate", ""), source.options.sample_rate))
-    return entry
+def _name_of(member: Member) -> str:
+    """Of an audio field."""
+    stem, _, suffix = _key_and_field(member)[1].rpartition(".")
+    return stem or suffix
 
 
 def list_entries(source: Source) -> list[Entry]:
+    with open_tar(source.path, source) as tar:
+        return with_scale(source, partial(_entries, source, tar))
+
+
+def _entries(source: Source, tar: Tar, scale: Scale) -> list[Entry]:
     entries: list[Entry] = []
     pickled = set()
-    with open_tar(source.path, source) as tar:
-        for key, fields in _samples(tar.members):
+    with Copy(source) as copy:
+        reader = _Reader(source, tar, copy, scale)
+        for key, fields in _samples(tar.members, (source.options.columns or {}).get("audio", "")):
             entry, sample = Entry(key, "", place=str(source.path)), {field.lower(): member for field, member in fields}
             if any(field.rpartition(".")[2] in _PICKLES for field in sample):
                 pickled.add(len(entries))
             try:
                 if len(sample) < len(fields):
                     raise ValueError("has a member twice; keys must differ before their first dot")
-                entry = _entry(entry, sample, tar, source)
+                entry = reader.entry(entry, sample)
             except ValueError as error:
                 entry = entry._replace(problem=str(error))
             entries.append(entry)

@@ -4,6 +4,7 @@ Features that are not plain float32 have a recipe, a dict with `kind`, and `firs
 
     npy, lilcom      the byte range is such a file; with `inflated_size` and `crc`, a zip member
     lilcom_chunks    lilcom files of 500 frames each, end to end; `chunks` has the offset of the first, then the sizes
+    kaldi            the byte range is a matrix of Kaldi, whose columns count from `first_bin`
     hdf5             the dataset `key`: an array, a lilcom file, or a list of these with `chunk_frames` each
 """
 
@@ -18,6 +19,7 @@ import numpy as np
 from ... import storage
 from ...audio.limits import MAX_VALUES, AudioError
 from ...audio.stored import read_stored
+from .kaldi_matrices import load_matrix
 from .limits import AST_LOCK
 from .source import Features
 
@@ -116,6 +118,9 @@ def _follow_recipe(features: Features, recipe: dict[str, Any]) -> np.ndarray:
             for i in range(first // size, min(-(-stop // size), len(borders) - 1))
         ]
         return np.concatenate(chunks)[first % size :][: stop - first]
+    if kind == "kaldi":
+        matrix = load_matrix(read_stored(features.path, features.offset, features.size))
+        return matrix[first:stop, recipe["first_bin"] :][:, : features.num_bins]
     if kind not in ("npy", "lilcom"):
         raise ValueError(f"has features stored as {kind}, which is not read")
     zipped = (recipe.get("inflated_size", 0), recipe.get("crc", -1))

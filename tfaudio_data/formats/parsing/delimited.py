@@ -26,11 +26,13 @@ class Header(NamedTuple):
     delimiter: str
     names: list[str]
     is_padded: bool  # with spaces, and so are the cells then
+    is_quoted: bool | None = None  # whether quotation marks are no part of the cells; None until it is found out
+    quotes_names: bool = False
 
 
 def unquoted(text: str, delimiter: str) -> list[str] | None:
     """The cells of a row; None unless its quoting is sound."""
-    if '"' not in text and delimiter == "\t":
+    if '"' not in text and (delimiter == "\t" or (delimiter + " " not in text and text[:1] not in " ")):
         return text.split(delimiter)
     try:
         return next(csv.reader([text], delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t"), [])
@@ -51,7 +53,8 @@ def find_header(path: Path, score: Callable[[list[str], list[str]], int]) -> Hea
             rating = (score([cell.strip() for cell in cells], [cell.strip() for cell in below]), len(cells))
             if rating[0] and (rating[0] > best[0] or (found and found.line_number == number and rating > best)):
                 is_padded = any(cell != cell.strip() for cell in cells)
-                best, found = rating, Header(number, delimiter, [cell.strip() for cell in cells], is_padded)
+                names = [cell.strip() for cell in cells]
+                best, found = rating, Header(number, delimiter, names, is_padded, quotes_names=line.startswith('"'))
     return found
 
 
@@ -75,6 +78,11 @@ def _is_quoted(path: Path, header: Header) -> bool:
     return needed and not is_open
 
 
+def with_quoting(path: Path, header: Header) -> Header:
+    """Spares each `read_rows` a pass over the file."""
+    return header._replace(is_quoted=_is_quoted(path, header)) if header.is_quoted is None else header
+
+
 def _fitted(cells: list[str] | None, width: int, may_be_short: bool) -> list[str] | None:
     if cells is None or any(map(str.strip, cells[width:])) or (len(cells) < width and not may_be_short):
         return None
@@ -83,7 +91,7 @@ def _fitted(cells: list[str] | None, width: int, may_be_short: bool) -> list[str
 
 def read_rows(path: Path, header: Header, is_row: Callable[[list[str]], bool]) -> Iterator[tuple[int, list[str] | str]]:
     """The number of each row's line, and its cells or what is wrong with it. `is_row` judges a line's cells."""
-    delimiter, width, is_quoted = header.delimiter, len(header.names), _is_quoted(path, header)
+    delimiter, width, is_quoted = header.delimiter, len(header.names), with_quoting(path, header).is_quoted
     may_be_short = delimiter == "\t"  # editors strip the tabs at the end of a line
     lines = ((number, line.rstrip("\n")) for number, line in read_lines(path, keep_blank=True))
     ahead: list[tuple[int, str]] = []  # in reverse
@@ -122,7 +130,9 @@ def read_rows(path: Path, header: Header, is_row: Callable[[list[str]], bool]) -
         if cells is None:
             count = len(quoted or literal)
             yield number, f"has {count} cells, but the header has {width}; quote cells that hold {delimiter!r}"
-        elif [cell.strip() for cell in cells] != header.names:  # as in files that were joined with `cat`
+        elif cells[0].strip() != header.names[0] or [cell.strip() for cell in cells] != header.names:  # as after `cat`
+            if header.quotes_names and '"NA"' not in line:  # R quotes all words, and writes a bare NA for none
+                cells = ["NaN" if cell == "NA" else cell for cell in cells]
             yield number, [cell.strip() for cell in cells] if header.is_padded else cells
 
 

@@ -8,7 +8,8 @@ from typing import Any
 from ...errors import CorpusError
 from .json_rows import parse_object
 from .source import Entry
-from .values import parse_text
+from .times import TIME_ROLES, time_roles
+from .values import is_missing, parse_text
 
 # The usual names for each role, best first.
 NAMES = {
@@ -26,10 +27,9 @@ NAMES = {
     "features": ("features", "feats", "fbank"),
     "sample_rate": ("sample_rate", "sampling_rate", "samplerate", "sr", "rate"),
 }
-_TIMES = {"start": "offset|start|begin", "end": "end|stop", "duration": "duration|dur"}
-_UNIT = r"(?:_?time)?(?:_?(?:in_)?(s|secs?|seconds|ms|samples?))?"
-ROLES = (*NAMES, *_TIMES)
+ROLES = (*NAMES, *TIME_ROLES)
 EXTRAS = "tfaudio_extras"  # a JSON object, in which `pack` keeps what a format has no place for
+EVENTS = "tfaudio_events"  # a key of that
 
 
 def plain_name(name: str) -> str:
@@ -38,13 +38,6 @@ def plain_name(name: str) -> str:
     ('audio_file', 'duration_ms')
     """
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
-
-
-def time_unit(name: str) -> str:
-    """That which a column's name says: "s", "ms", "samples", or nothing."""
-    match = re.fullmatch(f"(?:{'|'.join(_TIMES.values())}){_UNIT}", plain_name(name))
-    unit = (match and match[1]) or ""
-    return "samples" if unit.startswith("sample") else unit if unit in ("ms", "") else "s"
 
 
 def find_roles(names: Iterable[str], columns: Mapping[str, str] | None) -> dict[str, str]:
@@ -58,9 +51,7 @@ def _roles(names: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict
     chosen = {role: plain_name(name) for role, name in columns}
     free = [name for name in plain if name not in chosen.values()]
     found = {role: next((name for name in usual if name in free), "") for role, usual in NAMES.items()}
-    for role, words in _TIMES.items():
-        matches = (name for word in words.split("|") for name in free if re.fullmatch(word + _UNIT, name))
-        found[role] = next(matches, "")
+    found |= time_roles(list(plain), chosen)
     return {role: plain[name] for role, name in (found | chosen).items() if name and name in plain}
 
 
@@ -72,7 +63,7 @@ def check_columns(names: Collection[str], columns: Mapping[str, str] | None) -> 
 
 def described(entry: Entry, values: Mapping[str, Any], roles: Mapping[str, str]) -> Entry:
     """With the id and the text that `values` hold, and the rest of them as fields."""
-    fields = {name: value for name, value in values.items() if value is not None}
+    fields = {name: value for name, value in values.items() if not is_missing(value)}
     name, text = fields.pop(roles.get("id", ""), ""), fields.pop(roles.get("text", ""), None)
     if roles.get("speaker") in fields:
         fields["speaker"] = fields[roles["speaker"]]
@@ -86,6 +77,8 @@ def finished(entry: Entry) -> Entry:
     fields = entry.fields
     if not fields:
         return entry
+    if any(value != value for value in fields.values()):  # NaN
+        entry = entry._replace(fields=(fields := {name: value for name, value in fields.items() if value == value}))
     if EXTRAS in fields:
         fields = dict(fields)
         try:
@@ -93,7 +86,7 @@ def finished(entry: Entry) -> Entry:
             name, text = str(fields.pop("id", entry.id)), parse_text(fields.pop("text", entry.text))
         except ValueError as error:
             return entry._replace(problem=f'has a "{EXTRAS}" that {error}')
-        return entry._replace(id=name, text=text, fields=fields)
+        return entry._replace(id=name, text=text, events=fields.pop(EVENTS, entry.events), fields=fields)
     if "speaker" not in fields and not fields.keys().isdisjoint(NAMES["speaker"]):
         speaker = next(fields[name] for name in NAMES["speaker"] if name in fields)
         return entry._replace(fields=fields | {"speaker": speaker})

@@ -9,6 +9,7 @@ from ...errors import CorpusError
 MAX_LINE_CHARACTERS = 1 << 24
 MAX_DOCUMENT_CHARACTERS = 1 << 30  # of a file that is parsed as a whole
 MAX_NESTING = 100
+MAX_FOLDER_DEPTH = 100
 MAX_TITLE_LINES = 30
 MAX_USELESS_LINES = 100_000  # in a row
 # What is unpacked as a whole may grow to this many bytes, plus so many times its stored size.

@@ -20,14 +20,14 @@ from .limits import (
 UNREADABLE = (OSError, EOFError, zlib.error)
 
 
-def open_text(path: Path, errors: str = "strict") -> IO[str]:
-    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors=errors)
+def open_text(path: Path, errors: str = "strict", encoding: str = "utf-8-sig") -> IO[str]:
+    return (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding=encoding, errors=errors)
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[IO[str]]:
+def _reading(path: Path, encoding: str = "utf-8-sig") -> Iterator[IO[str]]:
     try:
-        with open_text(path) as file:
+        with open_text(path, encoding=encoding) as file:
             yield file
     except UnicodeDecodeError as error:
         raise CorpusError(f"{path}: it is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
@@ -62,8 +62,8 @@ def read_whole(file: IO[str], path: Path, stored_size: int) -> str:
     return "".join(blocks)
 
 
-def read_document(path: Path) -> str:
-    with _reading(path) as file:
+def read_document(path: Path, encoding: str = "utf-8-sig") -> str:
+    with _reading(path, encoding) as file:
         return read_whole(file, path, path.stat().st_size)
 
 

@@ -3,41 +3,55 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from ... import storage
 from ...cache.mirror import is_mirrored, with_urls
+from ...index.names import name_key
+from .names import ByName
 from .source import Source
 
+EVIDENCE_PATHS, REMOTE_EVIDENCE_PATHS = 1000, 4
 _PLACEHOLDER = re.compile(r"(?:\$\{?[\w.]+\}?|\{\w+\})[/\\]+")
 
 
-def _spellings(name: str) -> Iterator[str]:
-    """Windows writes backslashes, and macOS stores an accent apart from its letter."""
-    forms = (unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))
-    yield from dict.fromkeys((name, *forms))
+def _names_in(folder: str) -> ByName[None]:
+    with suppress(OSError, ValueError):
+        return ByName(dict.fromkeys(os.listdir(folder)))
+    return ByName()
+
+
+def _is_absolute(written: str) -> bool:
+    return written.startswith(("/", "~")) or "://" in written
 
 
 class Locator:
-    """A relative path counts from `data_root`; else from the first of `folders` or the working directory that has it.
+    """All relative paths of a manifest count from one place, so that no stranger can stand in for a missing file.
 
-    With `upwards`, and after a placeholder such as `$data_root`, the folders above the manifest's are tried last,
-    for recipes that run above their data. That ends when the first file is found, so that no stranger of the same
-    name can stand in for a missing one.
+    That is `data_root`; else the first of these that holds any of the paths which `listed` gives: `folders`, the
+    working directory, and, with `upwards` or after a placeholder such as `$data_root`, the folders above the
+    manifest's, for recipes that run above their data.
     """
 
-    def __init__(self, source: Source, folders: Sequence[Path] = (), *, upwards: bool = False) -> None:
-        self._data_root, self._upwards, self._is_remote = source.options.data_root, upwards, is_mirrored(source.path)
-        self._folders = [str(folder) for folder in folders or [source.path.parent]]
-        self._above = [str(folder) for folder in source.path.parent.parents]
-        self.exists: Callable[[str], bool] = os.path.lexists
-        if self._is_remote:
-            self.exists = lambda path: storage.exists(with_urls(os.path.normpath(path)))
-            self._above = [folder for folder in self._above if is_mirrored(folder)]
+    def __init__(
+        self,
+        source: Source,
+        listed: Callable[[], Iterable[str]] = tuple,
+        folders: Sequence[Path] = (),
+        *,
+        upwards: bool = False,
+    ) -> None:
+        self._listed, self._upwards, self._is_remote = listed, upwards, is_mirrored(source.path)
+        self._own = [str(folder) for folder in folders or [source.path.parent]]
+        above = (*source.path.parent.parents, *source.path.parent.resolve().parents)
+        self._above = [str(folder) for folder in dict.fromkeys(above) if is_mirrored(folder) == self._is_remote]
+        self._base = ([source.options.data_root], False) if source.options.data_root else None
+        self._names_in = lru_cache(256)(_names_in)
         self._last = ("", ("", False))  # spans follow each other
-        self._is_settled = False
 
     def __call__(self, written: str) -> tuple[str, bool]:
         """The path, and whether it depends on the working directory."""
@@ -45,35 +59,50 @@ class Locator:
             self._last = (written, self._find(written))
         return self._last[1]
 
-    def _find(self, written: str) -> tuple[str, bool]:
-        written = os.path.expanduser(written.removeprefix("file://"))
-        if written.startswith("/") and not written.isascii():
-            return next(filter(os.path.lexists, _spellings(written)), written), False
-        if written.startswith("/") or ("://" in written and storage.is_remote(written)):
-            return written, False
-        placeholder = _PLACEHOLDER.match(written)
-        relative = written[placeholder.end() :] if placeholder else written
-        if self._data_root:
-            return os.path.join(self._data_root, relative), False
-        if self._is_remote and self._is_settled:  # each look would be a request
-            return os.path.join(self._folders[0], relative), False
-        for name in chain([written], _spellings(relative)):
-            for folder in self._folders:
-                if self.exists(path := os.path.join(folder, name)):
-                    self._settle(folder)
-                    return path, False
-            if not self._is_remote and os.path.lexists(name):
-                self._is_settled = True
-                return os.path.abspath(name), True
-        if (self._upwards or placeholder) and not self._is_settled:
-            for folder in self._above:
-                if self.exists(path := os.path.join(folder, relative)):
-                    self._folders.append(folder)
-                    self._settle(folder)
-                    return path, not self._is_remote
-        return os.path.join(self._folders[0], relative), False
+    def exists(self, path: str) -> bool:
+        if self._is_remote and is_mirrored(path):
+            path = with_urls(os.path.normpath(path))
+        return storage.exists(path) if storage.is_remote(path) else os.path.lexists(path)
 
-    def _settle(self, folder: str) -> None:
-        if not self._is_settled:
-            self._folders.sort(key=lambda other: other != folder)
-            self._is_settled = True
+    def _find(self, written: str) -> tuple[str, bool]:
+        if _is_absolute(written):
+            written = os.path.expanduser(written.removeprefix("file://"))
+            if storage.is_remote(written):
+                return storage.public(written), False
+            if written.startswith("/"):
+                return self._spelled("/", written[1:]), False
+        folders, from_cwd = self._base = self._base or self._choose_base(written)
+        relative = written[placeholder.end() :] if (placeholder := _PLACEHOLDER.match(written)) else written
+        paths = [self._spelled(folder, relative) for folder in folders]
+        return next(filter(self.exists, paths), paths[0]) if len(paths) > 1 else paths[0], from_cwd
+
+    def _spelled(self, folder: str, relative: str) -> str:
+        """The path as the storage spells it."""
+        path = os.path.join(folder, relative)
+        if (relative.isascii() and "\\" not in relative) or self.exists(path):
+            return path
+        if self._is_remote or storage.is_remote(folder):
+            forms = (os.path.join(folder, unicodedata.normalize(form, name_key(relative))) for form in ("NFC", "NFD"))
+            return next(filter(self.exists, forms), path)
+        for part in name_key(relative).split("/"):
+            folder = os.path.join(folder, self._names_in(folder).spelled(part) or part)
+        return folder if os.path.lexists(folder) else path
+
+    def _choose_base(self, first: str) -> tuple[list[str], bool]:
+        def holds(folder: str, names: Iterable[str]) -> bool:
+            return any(self.exists(self._spelled(folder, _PLACEHOLDER.sub("", name, count=1))) for name in names)
+
+        def own(best: str) -> tuple[list[str], bool]:
+            """At a URL, each look into another folder would be a request."""
+            return [best, *(f for f in self._own if f != best and not self._is_remote and os.path.isdir(f))], False
+
+        if best := next((folder for folder in self._own if holds(folder, [first])), None):
+            return own(best)
+        relative = (name for name in self._listed() if name and not _is_absolute(name))
+        names = {first, *islice(relative, REMOTE_EVIDENCE_PATHS if self._is_remote else EVIDENCE_PATHS)}
+        if best := next((folder for folder in self._own if holds(folder, names)), None):
+            return own(best)
+        others = [] if self._is_remote else [os.getcwd()]
+        others += self._above if self._upwards or _PLACEHOLDER.match(first) else []
+        best = next((folder for folder in others if holds(folder, names)), None)
+        return ([best], not self._is_remote) if best else own(self._own[0])

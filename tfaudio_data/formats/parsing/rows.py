@@ -1,154 +1,173 @@
 """Rows with named values, from a manifest or a table, to entries."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from ...audio.limits import AudioError
 from ...audio.stored import read_stored
-from .fields import check_columns, find_roles, time_unit
+from ...index.columns import WRITTEN
+from .fields import check_columns, find_roles, plain_name
 from .limits import MAX_LINE_CHARACTERS
-from .source import Entry, Source, short_names
-from .values import claimed_seconds, decode_text, parse_channel, parse_seconds, parse_text
+from .source import Entry, Options, short_names
+from .times import span_of, units_of
+from .values import decode_text, is_missing, parse_channel, parse_text
 
 # NeMo defines these; in its manifests every other key is a field.
 _NEMO_AUDIO = ("audio_filepath", "audio_filename")
 _NEMO_ROLES = {"id": "id", "start": "offset", "duration": "duration", "channel": "channel"}
+SPAN_ROLES = ("start", "end", "duration", "channel")
+Locate = Callable[[str], tuple[str, bool]]
 
 
-def _sample_number(name: str, value: Any) -> int:
-    try:
-        number = float(str(value or 0).replace(",", "."))
-    except ValueError:
-        number = -1.0
-    if not (number >= 0 and number.is_integer()):
-        raise ValueError(f"has the {name} {value!r}, which is not a number of samples")
-    return int(number)
+class Layout(NamedTuple):
+    """What the keys of a row mean. Besides the roles, it knows "options", "text_file" and "skip"."""
+
+    roles: dict[str, str]
+    units: dict[str, str]
+    is_nemo: bool
+    problem: str
+
+
+def written_path(value: Any) -> str:
+    """Also from SpeechBrain's span, or Hugging Face's audio. Empty if there is none."""
+    value = value.get("file") or value.get("path") if isinstance(value, dict) else value
+    return value if isinstance(value, str) else ""
+
+
+def is_skipped(row: Mapping[str, Any], layout: Layout) -> bool:
+    return "skip" in layout.roles and bool(skip := row[layout.roles["skip"]]) and not is_missing(skip)
 
 
 class RowReader:
-    """`stop_unit` is that of a column named just "stop": samples, as in SpeechBrain, or "s"."""
+    """`further` has the keys that hold the paths of audio fields, each with what finds them."""
 
     def __init__(
         self,
-        source: Source,
-        locate: Callable[[str], tuple[str, bool]],
+        options: Options,
+        locate: Locate,
         *,
         needs_audio: bool = True,
-        stop_unit: str = "samples",
-        is_nemo: bool = False,
+        may_be_nemo: bool = False,
+        further: Mapping[str, Locate] | None = None,
     ) -> None:
-        self._columns, self._locate, self._is_nemo = source.options.columns, locate, is_nemo
-        self._needs_audio, self._stop_unit = needs_audio and not source.options.is_parallel, stop_unit
-        self._roles: dict[tuple[str, ...], tuple[dict[str, str], dict[str, str]]] = {}
+        self._options, self._locate, self._may_be_nemo, self.further = options, locate, may_be_nemo, further or {}
+        self._needs_audio = needs_audio and not options.is_parallel
+        self.layout = lru_cache(1000)(self._layout)
 
-    def roles(self, names: tuple[str, ...]) -> tuple[dict[str, str], dict[str, str]]:
-        """The name that has each role, and the unit of each time."""
-        if names not in self._roles:
-            roles = find_roles(names, self._columns)
-            if roles.get("audio") in _NEMO_AUDIO and self._is_nemo:
-                own = {role: name for role, name in _NEMO_ROLES.items() if name in names}
-                kept = {"audio", "text", "speaker", *(self._columns or ())}
-                roles = own | {role: name for role, name in roles.items() if role in kept}
-            units = {role: time_unit(roles.get(role, "")) for role in ("start", "end", "duration")}
-            if roles.get("end") == "stop" and not units["start"]:
-                units["start"] = units["end"] = self._stop_unit
-            if len(self._roles) > 1000:
-                self._roles.clear()
-            self._roles[names] = roles, units
-        return self._roles[names]
-
-    def __call__(self, original: Mapping[str, Any], place: str) -> Entry:
-        row = {key.strip().lower(): value for key, value in original.items()}
-        roles, units = self.roles(tuple(row))
-        name = row.pop(roles.get("id", ""), None)
-        entry = Entry("" if name is None else str(name), "", place=place)
+    def _layout(self, keys: tuple[str, ...]) -> Layout:
+        columns, lower = self._options.columns or {}, {key.strip().lower(): key for key in keys}
+        problem = "has keys that differ only in letter case or spaces" * (len(lower) < len(keys))
         try:
-            if len(row) + ("id" in roles) < len(original):
-                raise ValueError("has keys that differ only in letter case or spaces")
-            if self._columns and self._columns.get("audio"):
-                check_columns(list(original), {"audio": self._columns["audio"]})
-            return self._entry(entry, row, roles, units, original)
+            check_columns(keys, {"audio": columns.get("audio", "")})
         except ValueError as error:
-            return entry._replace(problem=str(error))
-
-    def _entry(
-        self, entry: Entry, row: dict[str, Any], roles: dict[str, str], units: dict[str, str], keys: Iterable[str]
-    ) -> Entry:
-        text_key = roles.get("text", "")
-        text = parse_text(row.pop(text_key) if text_key == "text" else row.get(text_key))
-        if roles.get("speaker", "speaker") != "speaker":
-            row["speaker"] = row[roles["speaker"]]
-        if not self._needs_audio and entry.id:
-            return entry._replace(text=text, fields=row)
-        written = row.pop(roles.get("audio", ""), None)
-        start, end, duration, channel = (
-            row.pop(roles.get(r, ""), None) for r in ("start", "end", "duration", "channel")
-        )
-        if isinstance(written, dict):  # SpeechBrain's span, or Hugging Face's audio
-            if "start" in written or "stop" in written:
-                start, end = written.get("start"), written.get("stop")
-                units = units | dict.fromkeys(("start", "end"), "samples")
-            written = written.get("file") or written.get("path")
-        if not isinstance(written, str) or not written:
-            if "audio" in roles:
-                raise ValueError(f'has no path in its "{roles["audio"]}"')
-            raise ValueError(f'has no "audio_filepath" (its keys are {", ".join(keys) or "none"})')
-        has_start = start not in (None, "")
-        has_end = end not in (None, "") or (has_start and duration not in (None, ""))
-        if "start" in roles and "end" in roles and has_start != has_end:
-            raise ValueError(f'has only one of "{roles["start"]}" and "{roles["end"]}"')
-        path, from_cwd = self._locate(written)
-        if text is None and isinstance(row.get("text_filepath"), str):
-            text = self._read_text(row.pop("text_filepath"))
-        return Entry(
-            *(entry.id, path, text, row),
-            channel=parse_channel(channel),
-            from_cwd=from_cwd,
-            place=entry.place,
-            **_times(start, end, duration, units, roles.get("start", "start")),
+            problem = str(error)
+        roles = find_roles(keys, columns)
+        if is_nemo := self._may_be_nemo and plain_name(roles.get("audio", "")) in _NEMO_AUDIO:
+            own = {role: lower[name] for role, name in _NEMO_ROLES.items() if name in lower and role not in columns}
+            roles = own | {role: key for role, key in roles.items() if role in ("audio", "text", "speaker", *columns)}
+        units = units_of({role: plain_name(key) for role, key in roles.items()}, self._options.time_unit)
+        more = {
+            "options": f"{plain_name(roles.get('audio', ''))}_opts",
+            "text_file": "text_filepath",
+            "skip": "_skipme",
+        }
+        return Layout(
+            roles | {role: lower[name] for role, name in more.items() if name in lower}, units, is_nemo, problem
         )
 
-    def _read_text(self, written: str) -> str:
+    def __call__(self, values: Mapping[str, Any], place: str) -> Entry | None:
+        """None for a row that its corpus marks as not to be used."""
+        layout, row = self.layout(tuple(values)), dict(values)
+        if is_skipped(row, layout):
+            return None
+        name = row.pop(layout.roles["id"]) if "id" in layout.roles else None
+        name = "" if is_missing(name) else str(name)
         try:
-            data = read_stored(self._locate(written)[0])
-        except AudioError as error:
-            raise ValueError(f"has a text file {written} that {error}") from None
-        if len(data) > MAX_LINE_CHARACTERS:
-            raise ValueError(f"has a text file over the limit of {MAX_LINE_CHARACTERS} bytes")
-        return " ".join(decode_text(bytes(data)).removeprefix("\ufeff").splitlines())
+            if layout.problem:
+                raise ValueError(layout.problem)
+            return self._entry(name, place, row, layout, values)
+        except ValueError as error:
+            return Entry(name, "", place=place, problem=str(error))
+
+    def _entry(self, name: str, place: str, row: dict[str, Any], layout: Layout, keys: Iterable[str]) -> Entry:
+        roles, text = layout.roles, None
+        if text_key := roles.get("text"):
+            text = parse_text(row.pop(text_key) if text_key.strip().lower() == "text" else row[text_key])
+        if (speaker_key := roles.get("speaker", "speaker")) != "speaker":
+            row["speaker"] = row.pop(speaker_key) if speaker_key.strip().lower() == "speaker" else row[speaker_key]
+            if speaker_key in row.get(WRITTEN, ()):
+                row[WRITTEN]["speaker"] = row[WRITTEN][speaker_key]
+        if not self._needs_audio and name:
+            return Entry(name, "", text, row, place=place)
+        if "audio" not in roles:
+            raise ValueError(f'has no "audio_filepath" (its keys are {", ".join(keys) or "none"})')
+        audio = row.pop(roles["audio"])
+        if not (written := written_path(audio)):
+            raise ValueError(f'has no path in its "{roles["audio"]}"')
+        span = take_span(row, layout, audio)
+        path, from_cwd = self._locate(written)
+        entry = Entry(name, path, text, row, from_cwd=from_cwd, place=place, **span)
+        if text is None and "text_file" in roles and isinstance(row[roles["text_file"]], str):
+            file = self._locate(row.pop(roles["text_file"]))[0]
+            entry = entry._replace(text=_read_text(file), rests_on=(file,))
+        return self.with_audio_fields(entry, row) if self.further else entry
+
+    def with_audio_fields(self, entry: Entry, row: Mapping[str, Any]) -> Entry:
+        """Each has the span and the channel of the entry, unless it states a span of its own."""
+        partners = {}
+        for key, locate in self.further.items():
+            if written := written_path(row.get(key)):
+                path, from_cwd = locate(written)
+                partner = entry.elsewhere(path)._replace(from_cwd=from_cwd)
+                if own := _own_span(row[key], row.get(f"{key}_opts")):
+                    units = dict.fromkeys(("start", "end", "duration"), "samples")
+                    partner = partner._replace(start_seconds=None, **span_of(*own, None, units, "start"))
+                partners[key.strip()] = partner
+        from_cwd = entry.from_cwd or any(partner.from_cwd for partner in partners.values())
+        return entry._replace(audio_fields=partners or None, from_cwd=from_cwd)
 
 
-def _times(start: Any, end: Any, duration: Any, units: Mapping[str, str], start_name: str) -> dict[str, Any]:
-    """The members of an Entry that say which part of the audio it is."""
+def take_span(row: dict[str, Any], layout: Layout, audio: Any) -> dict[str, Any]:
+    """The members of an Entry that say which part of the `audio` it is. Their values are taken out of the row."""
+    roles, units = layout.roles, layout.units
+    start, end, duration, channel = [row.pop(roles[role], None) if role in roles else None for role in SPAN_ROLES]
+    if own := _own_span(audio, row.get(roles["options"]) if "options" in roles else None):
+        (start, end), units = own, units | dict.fromkeys(("start", "end"), "samples")
+    has_start = start not in (None, "")
+    has_end = end not in (None, "") or (has_start and duration not in (None, ""))
+    if "start" in roles and "end" in roles and has_start != has_end:
+        raise ValueError(f'has only one of "{roles["start"]}" and "{roles["end"]}"')
+    return span_of(start, end, duration, units, roles.get("start", "start")) | {
+        "channel": parse_channel(channel),
+        "other_length": "note" if has_end or has_start else "cut" if layout.is_nemo else "refuse",
+    }
 
-    def seconds(role: str, name: str, value: Any) -> float | None:
-        parsed = parse_seconds(name, value)
-        return parsed / 1000 if parsed and units[role] == "ms" else parsed
 
-    claimed = None if units["duration"] == "samples" else claimed_seconds(duration)
-    claimed = claimed / 1000 if claimed and units["duration"] == "ms" else claimed
-    if start in (None, "") and end in (None, ""):
-        return {"seconds": claimed}
-    if "samples" in (units["start"], units["end"]):
-        first, stop = _sample_number(start_name, start), _sample_number("stop", end)
-        if end in (None, ""):
-            if duration not in (None, "") and units["duration"] != "samples":
-                raise ValueError("has its start in samples, but its duration in seconds")
-            stop = first + _sample_number("duration", duration)
-        if stop < first:
-            raise ValueError(f"has a span that ends at sample {stop}, before its start at {first}")
-        return {"sample_span": (first, stop - first), "seconds": claimed}
-    start_seconds = seconds("start", start_name, start) or 0.0
-    if end in (None, "", -1, "-1"):
-        return {"start_seconds": start_seconds, "seconds": seconds("duration", "duration", duration)}
-    length = (seconds("end", "end", end) or 0) - start_seconds
-    if length < 0:
-        raise ValueError(f"has a span that ends at {end}, before its start at {start}")
-    return {"start_seconds": start_seconds, "seconds": length}
+def _own_span(audio: Any, options: Any) -> tuple[Any, Any] | None:
+    """SpeechBrain's first sample and stop: in the audio's dict, or in older tables as `start:8000 stop:24000`."""
+    if isinstance(options, str):
+        audio = dict(re.findall(r"(\w+):(\S+)", options))
+        if audio.get("frames", "").isdecimal() and audio.get("start", "0").isdecimal():
+            audio["stop"] = int(audio.get("start", 0)) + int(audio["frames"])
+    if isinstance(audio, dict) and ("start" in audio or "stop" in audio):
+        return audio.get("start") or 0, audio.get("stop")
+    return None
+
+
+def _read_text(path: str) -> str:
+    try:
+        data = read_stored(path)
+    except AudioError as error:
+        raise ValueError(f"has a text file {path} that {error}") from None
+    if len(data) > MAX_LINE_CHARACTERS:
+        raise ValueError(f"has a text file over the limit of {MAX_LINE_CHARACTERS} bytes")
+    return " ".join(decode_text(bytes(data)).removeprefix("\ufeff").splitlines())
 
 
 def with_ids(entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -62,7 +62,7 @@ class Entry(NamedTuple):
     speed: float = 1.0  # at which the audio is to be played; the span's seconds are those of the result
     features: Features | None = None
     command: str = ""  # a shell command that prints the audio when run in the folder `path`
-    # What follows if a whole file does not last `seconds`. "cut" keeps the start of a longer one, and refuses a shorter.
+    # What follows if a whole file does not last `seconds`. "cut" keeps the start of a longer one, else refuses.
     other_length: Literal["note", "refuse", "cut"] = "note"
     # (start, end, label) in seconds of the recording, which is the file or byte range as played; None if unknown.
     events: list[tuple[float, float, str]] | None = None
@@ -70,6 +70,19 @@ class Entry(NamedTuple):
     audio_fields: "dict[str, Entry] | None" = None
     rests_on: tuple[str, ...] = ()  # files that it was read from, besides its source's and its `path`
     left_out: tuple[str, ...] = ()  # the names of what the corpus holds for it, and is not read
+
+    def elsewhere(self, path: str, offset: int = 0, size: int = -1) -> "Entry":
+        """The same span and channel of other audio, as an audio field."""
+        is_span = self.start_seconds is not None or self.other_length == "cut"
+        return Entry(
+            *(self.id, path, None, None, offset, size),
+            start_seconds=self.start_seconds,
+            seconds=self.seconds if is_span else None,
+            sample_span=self.sample_span,
+            channel=self.channel,
+            place=self.place,
+            other_length="cut" if self.other_length == "cut" else "note",
+        )
 
     def without_audio(self, sample_rate: int | None = None) -> "Entry":
         """As an utterance of stored features alone, whose duration is that of its frames unless it has one."""
@@ -88,6 +101,11 @@ class Options(NamedTuple):
     is_parallel: bool = False  # whether the source was named as `join`
     time_unit: str | None = None  # one of TIME_UNITS, for the times whose names give none
     sample_bits: int | None = None  # one of SAMPLE_BITS, for samples in integers of 32 bits or more
+
+    @property
+    def other_length(self) -> Literal["note", "refuse"]:
+        """For a format whose durations are not in columns, and are to be right unless the user waives them."""
+        return "note" if (self.columns or {}).get("duration") == "" else "refuse"
 
 
 class Source(NamedTuple):
@@ -123,14 +141,3 @@ def suffix_of(path: Path) -> str:
     '.jsonl'
     """
     return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
-
-
-def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """The files below `folder` that are not hidden, sorted. Links are followed, but never upwards or twice."""
-    real = folder.resolve()
-    seen = set(real.parents) if seen is None else seen
-    if real not in seen:
-        seen.add(real)
-        for child in sorted(os.scandir(folder), key=lambda child: child.name):
-            if not child.name.startswith(".") and child.name != "__MACOSX" and not child.name.endswith(INDEX_SUFFIX):
-                yield from walk(folder / child.name, seen) if child.is_dir() else [folder / child.name]

@@ -6,13 +6,15 @@ ten times as long.
 
 import bz2
 import gzip
+import io
 import lzma
 import os
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import CorpusError
 from .copies import inflated
@@ -22,6 +24,7 @@ from .source import Source
 
 BLOCK = 512
 MAX_HEADER_BYTES = 1 << 20
+_GZIP_HEAD_BYTES = 1 << 17
 _LONG_NAMES = {b"L": b"path", b"K": b"linkpath"}
 _COMPRESSIONS: dict[bytes, type] = {b"\x1f\x8b\x08": gzip.GzipFile, b"BZh": bz2.BZ2File, b"\xfd7z": lzma.LZMAFile}
 
@@ -32,16 +35,49 @@ class Member(NamedTuple):
     size: int
 
 
+def is_gzipped(member: Member) -> bool:
+    return member.name[-3:].lower() == ".gz"
+
+
 class Tar(NamedTuple):
+    """Members whose names end in .gz are inflated, as WebDataset does."""
+
     path: str
     descriptor: int
     members: list[Member]
 
     def read(self, member: Member, limit: int | None = None) -> bytes:
         """A member's first `limit` bytes, or all of a small one."""
+        too_large = f"has the member {member.name}, which is over the limit of {MAX_LINE_CHARACTERS} bytes"
         if limit is None and member.size > MAX_LINE_CHARACTERS:
-            raise ValueError(f"has the member {member.name}, which is over the limit of {MAX_LINE_CHARACTERS} bytes")
-        return os.pread(self.descriptor, min(member.size, limit or member.size), member.offset)
+            raise ValueError(too_large)
+        if not is_gzipped(member):
+            return os.pread(self.descriptor, min(member.size, limit or member.size), member.offset)
+        stored = os.pread(
+            self.descriptor, min(member.size, limit + _GZIP_HEAD_BYTES if limit else member.size), member.offset
+        )
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(stored)).read(limit or MAX_LINE_CHARACTERS + 1)
+        except UNREADABLE as error:
+            raise ValueError(f"has the member {member.name}, which does not inflate ({error})") from None
+        if len(data) > MAX_LINE_CHARACTERS:
+            raise ValueError(too_large)
+        return data
+
+    def place(self, member: Member) -> dict[str, Any]:
+        """The members of an Entry that say where its content lies. A gzip file holds what a zip member would."""
+        if not is_gzipped(member):
+            return {"offset": member.offset, "size": member.size}
+        head = os.pread(self.descriptor, min(member.size, _GZIP_HEAD_BYTES), member.offset)
+        if len(head) < 18 or not head.startswith(b"\x1f\x8b\x08"):
+            raise ValueError(f"has the member {member.name}, which is no gzip file")
+        flags = head[3]
+        at = 12 + int.from_bytes(head[10:12], "little") if flags & 4 else 10
+        for flag in (8, 16):  # a name and a comment
+            at = head.find(b"\0", at) + 1 if flags & flag else at
+        at += flags & 2
+        crc, size = struct.unpack("<II", os.pread(self.descriptor, 8, member.offset + member.size - 8))
+        return {"offset": member.offset + at, "size": max(0, member.size - at - 8), "inflated_size": size, "crc": crc}
 
 
 def _number(field: bytes) -> int:

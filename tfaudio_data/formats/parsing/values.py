@@ -4,6 +4,11 @@ import math
 from typing import Any
 
 
+def is_missing(value: Any) -> bool:
+    """Data frames write NaN for what is not there."""
+    return value is None or value != value
+
+
 def parse_seconds(name: str, value: Any) -> float | None:
     """A time as a number or as text, with a decimal point or comma."""
     if value is None or value == "":
@@ -28,16 +33,19 @@ def claimed_seconds(value: Any) -> float | None:
 def parse_text(value: Any) -> str | None:
     if isinstance(value, list | dict):
         raise ValueError(f"has a {type(value).__name__} where its text should be")
-    return None if value is None else str(value)
+    return None if is_missing(value) else str(value)
 
 
 def parse_channel(value: Any) -> int:
-    """-1 if there is none."""
-    if value is None or value == "":
+    """-1 if there is none. Telephone corpora call theirs A and B."""
+    if is_missing(value) or value == "":
         return -1
-    if not (str(value).isdecimal() and len(str(value)) < 4):
-        raise ValueError(f"has the channel {value!r}, which is not a number from 0")
-    return int(value)
+    text = str(value).strip().removesuffix(".0")
+    if text.upper() in ("A", "B"):
+        return "AB".index(text.upper())
+    if not (text.isdecimal() and len(text) < 4):
+        raise ValueError(f"has the channel {value!r}, which is not A, B or a number from 0")
+    return int(text)
 
 
 def decode_text(data: bytes, name: str = "text") -> str:

@@ -1,0 +1,17 @@
+"""What a clone holds in place of a large file that was not fetched."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ...errors import CorpusError
+
+_START = b"version https://git-lfs"
+_MAX_BYTES = 1024
+
+
+def refuse_pointers(files: Iterable[Path]) -> None:
+    for file in files:
+        with suppress(OSError):  # which the reader tells
+            if 0 < file.stat().st_size < _MAX_BYTES and file.read_bytes().startswith(_START):
+                raise CorpusError(f"{file}: it is a Git LFS pointer, not the data. Run `git lfs pull` in its clone.")

@@ -1,5 +1,6 @@
 """Resuming in Keras's fit."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -85,3 +86,22 @@ def test_a_subclass_keeps_its_methods_and_trains_on_no_batch_twice(manifest, tmp
         fit(backup, 15)
     assert backup.saves == 4  # after the steps 4, 8, 10 and 14
     assert fit(Backup(str(tmp_path / "backup"), save_freq=4), None) == 20
+
+
+@pytest.mark.slow
+def test_a_run_that_was_killed_on_two_workers_goes_on_on_three(manifest, tmp_path):
+    done = python(Path(__file__).parent / "programs/changed_workers.py", manifest, tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [[-signal.SIGKILL] * 2, [0] * 3]
+    before, after = (
+        [[*map(json.loads, (tmp_path / f"{rank}-of-{size}").read_text().splitlines())] for rank in range(size)]
+        for size in (2, 3)
+    )
+    assert [len(steps) for steps in before] == [8, 8]
+    assert len({len(steps) for steps in after}) == 1
+    # An epoch had 5 steps, and the last backup was after step 7. The weights have not had the one after it.
+    steps = [step for worker in (*(steps[:7] for steps in before), *after) for step in worker]
+    whole = tad.Pipeline(tad.open_corpus(manifest), speeds=(0.9, 1.0, 1.1))
+    for epoch in range(3):
+        plan, rows = whole.plan(epoch), [tuple(row) for own, rows in steps if own == epoch for row in rows]
+        assert sorted(rows) == sorted(zip(plan["index"].tolist(), plan["speed"].tolist(), strict=True))

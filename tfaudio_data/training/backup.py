@@ -45,11 +45,13 @@ def _naming(backup: keras.callbacks.BackupAndRestore) -> Iterator[None]:
 
 def resumed(pipeline: Pipeline, backup: keras.callbacks.BackupAndRestore, allow_changes: bool) -> Pipeline:
     """The pipeline that goes on from the backup, if there is one."""
-    if (state := _stored_state(backup)) is not None:
-        with _naming(backup):
-            pipeline = pipeline.continued_from(state) if allow_changes else pipeline
-            pipeline.resume(state)
-    return pipeline
+    if (state := _stored_state(backup)) is None:
+        return pipeline
+    with _naming(backup):
+        # `resume` may lay out the pass anew, which is not to reach the user's own.
+        own = pipeline.continued_from(state) if allow_changes else object.__new__(Pipeline)._adopt(pipeline._parts)
+        own.resume(state)
+    return own
 
 
 class ExactBackup(keras.callbacks.BackupAndRestore):
@@ -57,12 +59,17 @@ class ExactBackup(keras.callbacks.BackupAndRestore):
 
     _pipeline: Pipeline
     _follow: FollowEpoch
+    _needs_state: bool  # as the pipeline leaves out what the backup's run has had
     _saved_at = (0, 0)
 
     def _place(self) -> tuple[int, int] | None:
-        if (state := _stored_state(self)) is not None:
-            with _naming(self):
-                return self._pipeline.resume(state)
+        state, parts = _stored_state(self), self._pipeline._parts
+        with _naming(self):
+            place = None if state is None else self._pipeline.resume(state)
+            if self._pipeline._parts is not parts or (self._needs_state and state is None):
+                raise ValueError("This is no longer the backup that fit_args found. Call fit_args again.")
+        if place:
+            return place
         if not tf.io.gfile.exists(_path(self, METADATA)):
             return None
         # Keras wrote this one, or a subclass that saves in its own way. Its batch is 0 at the end of an epoch.
@@ -121,6 +128,9 @@ def exact(original: keras.callbacks.BackupAndRestore, pipeline: Pipeline, follow
     """Stands in for `original`, with its attributes. A subclass keeps its methods, and its `super()` is ExactBackup."""
     kind = type(original)
     bases = (ExactBackup,) if kind is keras.callbacks.BackupAndRestore else (kind, ExactBackup)
-    backup: ExactBackup = object.__new__(type(kind.__name__, bases, {"_pipeline": pipeline, "_follow": follow}))
+    origin = pipeline._parts.origin
+    needs_state = bool(origin and origin.legs) and tf.io.gfile.exists(_path(original, WEIGHTS))
+    own = {"_pipeline": pipeline, "_follow": follow, "_needs_state": needs_state}
+    backup: ExactBackup = object.__new__(type(kind.__name__, bases, own))
     backup.__dict__ = original.__dict__
     return backup

@@ -80,8 +80,8 @@ class KerasDataset(tf.data.Dataset):
 def _prepare(pipeline: Pipeline, select: Select, job: Job, model: keras.Model, element: Any) -> None:
     job.divide_among(replicas_of(model))
     check_ctc_labels(pipeline, select, model)
-    settings = pipeline._settings
-    has_filler = job.replicas > 1 or settings.batching.fixed_shapes or settings.selection.on_error == "skip"
+    skips = pipeline._settings.selection.on_error == "skip"
+    has_filler = job.replicas > 1 or skips or pipeline._schedule.may_have_filler
     if has_filler:
         check_weight_is_used(model, element)
     if isinstance(element, tuple) and len(element) == 3:

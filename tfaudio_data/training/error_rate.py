@@ -72,7 +72,7 @@ class ErrorRate(keras.callbacks.Callback):
         encoders = (getattr(each, "encoder", each) for each in pipeline._settings.content.labels.values())
         self._encoder = next((encoder for encoder in encoders if isinstance(encoder, TextEncoder)), None)
         if self._encoder is None:
-            self._references(np.flatnonzero(self._pipeline._schedule._keep))
+            self._references(np.flatnonzero(self._pipeline._schedule.keep))
 
     def _references(self, rows: np.ndarray) -> list[str]:
         index = self._pipeline.corpus._index

@@ -47,7 +47,7 @@ def fit_args(
     validation: Pipeline | None,
     device: str | None,
     service: str | None,
-    allow_changes: bool = False,
+    allow_changes: bool,
 ) -> dict[str, Any]:
     """The dataset is one epoch long. Keras starts it anew after `on_epoch_begin`, and it then reads its job."""
     if validation is not None:
@@ -55,6 +55,8 @@ def fit_args(
     callbacks = [callbacks] if isinstance(callbacks, keras.callbacks.Callback) else list(callbacks or ())
     if backup := _backup_among(callbacks, service):
         pipeline = resumed(pipeline, backup, allow_changes)
+    elif allow_changes:
+        raise ValueError("allow_changes is for going on from a backup, but there is no BackupAndRestore in callbacks.")
     job, steps, selected = Job(0), pipeline.steps_per_epoch, selector(pipeline, select)
     follow, jobs = FollowEpoch(job, steps), job.dataset()
 
@@ -68,7 +70,7 @@ def fit_args(
             jobs, last = callback.watch(jobs, last, steps)  # type: ignore[assignment]
         elif isinstance(callback, ErrorRate):
             callback.select = callback.select or select
-    order, length = (pipeline._schedule.tasks.either, None) if backup else (pipeline._schedule.tasks.whole, steps)
+    order, length = pipeline._schedule.tasks.whole, None if backup else steps
     dataset = pipeline._datasets.of(jobs, order, length, last=last, service=service)
     args: dict[str, Any] = {
         "x": for_keras(pipeline, job, selected, dataset, device),

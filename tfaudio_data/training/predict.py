@@ -19,7 +19,10 @@ Predict = Callable[[Any, Any], Any]
 def whole(pipeline: Pipeline) -> Pipeline:
     """One whose epoch 0 has each utterance once: of all ranks and sub-epochs, and whatever a mixture's shares."""
     is_mixture = isinstance(pipeline.corpus, Mixture)
-    if not is_mixture and pipeline.num_ranks == pipeline.sub_epochs == pipeline._replicas == 1:
+    if (
+        not (is_mixture or pipeline._parts.origin)
+        and pipeline.num_ranks == pipeline.sub_epochs == pipeline._replicas == 1
+    ):
         return pipeline
     corpus = Corpus(pipeline.corpus._index) if is_mixture else pipeline.corpus
     return pipeline._with(corpus=corpus, rank=0, num_ranks=1, input_context=None, sub_epochs=1)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from builders import missing, rows_by_id, signal, write_rows, write_spans
+from builders import missing, rows_by_id, signal, write_manifest, write_rows, write_spans
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -179,3 +179,28 @@ def test_a_stratified_split_keeps_groups_whole_and_follows_its_seed(corpus, tmp_
     rows = [{"audio_filepath": "long.wav", "id": f"u{i}", "label": i < 15} for i in reversed(range(60))]
     reordered = tad.open_corpus(write_rows(tmp_path / "other.json", rows))
     assert set(reordered.split(0.8, stratify="label")[1].ids) == held_out[0] != held_out[1]
+
+
+def test_a_table_opens_in_row_order_with_its_types(tmp_path, pandas):
+    write_manifest(tmp_path, [400, 500, 600])
+    columns = {"path": ["u2.wav", "u0.wav"], "fold": [5, 1], "code": ["007", "7"], "tags": [["a"], []]}
+    frame = pandas.DataFrame(columns, index=[9, 3])
+    for table in (columns, frame, frame.to_dict("records")):
+        corpus = tad.open_corpus(table, data_root=tmp_path)
+        assert (corpus.ids, corpus.num_samples.tolist()) == (["u2", "u0"], [600, 400])
+        assert [each.fields for each in corpus] == frame.drop(columns="path").to_dict("records")
+    assert tad.open_corpus(frame.assign(fold=[2, 3]), data_root=tmp_path).field("fold") == [2, 3]
+    scores = pandas.DataFrame({"id": ["u2", "u1", "u0"], "mos": [3.5, 2, 1]})
+    assert tad.open_corpus(tmp_path, join=scores).field("mos") == [1, 2, 3.5]
+    with pytest.raises(tad.CorpusError, match="<table>: the corpus is empty"):
+        tad.open_corpus(frame[:0])
+
+
+def test_typed_cells_split_and_filter_as_they_are_written(tmp_path):
+    write_manifest(tmp_path, [400] * 12)
+    rows = [{"path": f"u{i}.wav", "level": f"{i // 2}.50", "good": ["TRUE", "FALSE"][i % 2]} for i in range(12)]
+    (tmp_path / "m.csv").write_text("\n".join(map(",".join, [rows[0], *(row.values() for row in rows)])))
+    typed, texts = tad.open_corpus(tmp_path / "m.csv"), tad.open_corpus(rows, data_root=tmp_path)
+    assert typed[2].fields == {"level": 1.5, "good": True} and typed.field_names == ["good", "level"]
+    assert [part.ids for part in typed.split(3, by="level")] == [part.ids for part in texts.split(3, by="level")]
+    assert typed.filter(level="1.50", good=True).ids == typed.filter(level=1.5, good="TRUE").ids == ["u2"]

@@ -47,7 +47,9 @@ def corpus(tmp_path):
 
 def test_a_corpus_shows_a_summary_and_its_ends_as_text(corpus):
     page = Page(corpus)
-    assert "30 utterances" in page.texts[0] and {"16000", "wav", HOSTILE, f"{HOSTILE}4", f"{HOSTILE}29"} <= {*page.texts}
+    assert "30 utterances" in page.texts[0] and {"16000", "wav", HOSTILE, f"{HOSTILE}4", f"{HOSTILE}29"} <= {
+        *page.texts
+    }
     assert f"{HOSTILE}5" not in page.texts and "script" not in page.tags
 
 
@@ -72,12 +74,17 @@ def test_a_long_or_unreadable_utterance_is_shown_without_matplotlib(tmp_path, mo
 
 
 def test_a_pipeline_shows_its_settings_and_draws_a_batch_with_its_targets(corpus, image):
-    labels = {"text": tad.Characters.from_corpus(corpus), "active": tad.FrameLabels([HOSTILE], 0.01), "clean": tad.Audio()}
-    pipeline = tad.Pipeline(corpus, labels=labels, batch_size=7, shuffle=False)
+    labels = {
+        "text": tad.Characters.from_corpus(corpus),
+        "active": tad.FrameLabels([HOSTILE], 0.01),
+        "clean": tad.Audio(),
+    }
+    labels["tags"] = tad.MultiHot([HOSTILE, "other"], field="events")
+    pipeline = tad.Pipeline(corpus, labels=labels, batch_size=7, num_buckets=1, shuffle=False)
     page = Page(pipeline)
     assert page.texts[page.texts.index("batch_size") + 1] == "7" and "script" not in page.tags
     figure = pipeline.plot_batch(max_rows=2)
     titles = [axes.get_title("left") for axes in figure.axes]
-    assert titles[1:3] == titles[4:] == ["active", "clean"] and titles[0].endswith(f"text: {HOSTILE}")
+    assert titles[1:3] == titles[4:] == ["active", "clean"] and titles[0].endswith(f"text: {HOSTILE}   tags: {HOSTILE}")
     np.testing.assert_array_equal(figure.axes[1].images[0].get_array(), [np.arange(50) >= 25])
     assert image.imread(io.BytesIO(figure._repr_png_())).shape[1] == 900

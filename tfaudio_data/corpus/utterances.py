@@ -203,6 +203,3 @@ def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> 
         ):
             by_name = dict(zip(streams, records, strict=True))
             yield Utterance(name, text, records[0]["place"], format, events, fields, by_name)
-
-
-rows_of = utterances

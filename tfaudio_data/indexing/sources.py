@@ -1,26 +1,26 @@
 """The user's paths and options, to the sources that are to be indexed."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .. import arguments, storage
 from ..audio.limits import MAX_RATE
 from ..cache.mirror import with_urls
-from ..cache.store import stamp
 from ..errors import CorpusError
 from ..formats import find_sources
+from ..formats.memory import is_table, table_source
 from ..formats.parsing.fields import ROLES
 from ..formats.parsing.source import SAMPLE_BITS, TIME_UNITS, Options, Source
-from ..index.index import Index
 from . import remote
 from .audio_fields import with_audio_aside
 from .numbering import refuse_missing_shards
 from .paths import PathLike, Paths, expand_braces, paths_of, patterns_of
 
-Joined = Paths | Mapping[str, Paths] | None
+Table = Any  # a DataFrame, a dict of columns or a list of dicts
+Joined = Paths | Table | Mapping[str, Paths | Table] | None
 
 
 def _options(
@@ -46,39 +46,44 @@ class _Group(NamedTuple):
     """The corpus itself, or what is joined to it under one name or none."""
 
     given: Any
-    patterns: list[str]
     name: str | None = None
     is_joined: bool = False
 
 
-def _groups(paths: Paths, join: Joined) -> list[_Group]:
-    joined: Iterable[tuple[Any, Any]] = join.items() if isinstance(join, Mapping) else [(None, join)] if join else []
-    groups = [_Group(paths, patterns_of(paths))]
-    for name, given in joined:
-        if isinstance(join, Mapping) and not (name and isinstance(name, str)):
-            raise ValueError(f"Each key of join must be the name of a field, but one is {name!r}.")
-        groups.append(_Group(given, patterns_of(given), name, is_joined=True))
-    return groups
+def _groups(paths: Any, join: Any) -> list[_Group]:
+    if not isinstance(join, Mapping):
+        return [_Group(paths), *([_Group(join, is_joined=True)] if is_table(join) or join else [])]
+    if odd := [name for name in join if not (name and isinstance(name, str))]:
+        raise ValueError(f"Each key of join must be the name of a field, but one is {odd[0]!r}.")
+    return [_Group(paths), *(_Group(given, name, is_joined=True) for name, given in join.items())]
+
+
+def _of_table(table: Any, options: Options) -> Source:
+    """It takes one of 256 places in the cache, so that tables seldom replace each other and never pile up."""
+    source = table_source(table, options)
+    return source._replace(named=(source.path / source.context[:2],))
 
 
 @contextmanager
 def found_sources(
-    paths: Paths, *, join: Joined = None, allow_missing: bool = False, **given: Any
+    paths: Paths | Table, *, join: Joined = None, allow_missing: bool = False, **given: Any
 ) -> Iterator[tuple[list[Source], list[str | None]]]:
     """The sources, and for each the field that it is joined as, or None. Remote ones can be read inside the block.
 
     `given` are the arguments of `open_corpus` that formats go by.
     """
     options, groups = _options(**given), _groups(paths, join)
+    patterns = [[] if is_table(group.given) else patterns_of(group.given) for group in groups]
     sources: list[Source] = []
     names: list[str | None] = []
     try:
         # One mirror serves all groups, as two of the same folder would wait for each other.
-        with remote.mirrored([pattern for group in groups for pattern in group.patterns], expand_braces) as local:
-            for group in groups:
-                own = _in_mirror(group.patterns, local) if len(groups) > 1 else local
-                found = find_sources(paths_of(own), options._replace(is_parallel=group.is_joined), own)
-                if not allow_missing:
+        with remote.mirrored(list(chain(*patterns)), expand_braces) as local:
+            for group, written in zip(groups, patterns, strict=True):
+                own = _in_mirror(written, local) if len(groups) > 1 else local
+                chosen = options._replace(is_parallel=group.is_joined)
+                found = find_sources(paths_of(own), chosen, own) if written else [_of_table(group.given, chosen)]
+                if written and not allow_missing:
                     refuse_missing_shards(group.given, found)
                 sources += [with_audio_aside(each, bool(group.name)) for each in found] if group.is_joined else found
                 names += [group.name] * len(found)
@@ -98,18 +103,3 @@ def _in_mirror(patterns: list[str], mirrored: list[str]) -> list[str]:
         for name in [pattern] if storage.exists(pattern) else expand_braces(pattern):
             found += [paths[url.rstrip("/")] for url in ([name] if storage.exists(name) else storage.glob(name))]
     return found
-
-
-def restore_copies(index: Index) -> None:
-    """Converts shards again whose copies were deleted from the cache."""
-    for copy, (origin, known, options) in index.copies.items():
-        if known is None:  # features, which the reader converts
-            continue
-        now = None if storage.is_remote(origin) and os.path.exists(copy) else stamp(origin)
-        if now and now[:2] != known[:2]:
-            raise CorpusError(f"{origin}: the shard has changed since it was indexed. Open the corpus again.")
-        if not os.path.exists(copy):
-            with found_sources(origin) as (sources, _):
-                source = sources[0]._replace(options=Options(*options), copy=Path(copy))
-                with remote.fetched(source.files):
-                    list(source.list_entries(source))

@@ -1,6 +1,7 @@
 """A pipeline as its settings, and one of its batches as a picture."""
 
 import dataclasses
+import inspect
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,13 +13,21 @@ from ..pipeline.settings import lengths_key
 from . import drawing, markup
 
 
+def _told(target: Any) -> str:
+    settings = (f"{name}={value!r:.80}" for name, value in target.get_config().items() if name != "type")
+    return f"{type(target).__name__}({', '.join(settings)})"
+
+
 def _settings(pipeline: Pipeline) -> Iterator[tuple[str, Any]]:
     """Those that are in effect, a line for each augmentation and each target."""
+    public = inspect.signature(Pipeline).parameters
     for group in pipeline._settings:
-        for field in dataclasses.fields(group):
+        for field in (field for field in dataclasses.fields(group) if field.name in public):
             value = getattr(group, field.name)
             if field.name == "labels":
-                yield from ((name if name == "labels" else f"labels: {name}", each) for name, each in value.items())
+                yield from (
+                    (name if name == "labels" else f"labels: {name}", _told(each)) for name, each in value.items()
+                )
             elif field.name == "augment":
                 yield from (("augment", each) for each in value)
             elif value is not None:
@@ -42,9 +51,13 @@ class _Panel(NamedTuple):
     width: float  # of the row: seconds, or its input's frames
 
 
+def _are_tags(target: Any, value: np.ndarray) -> bool:
+    return value.dtype.kind == "f" and hasattr(target, "names") and value.shape == (len(target.names),)
+
+
 def _in_words(target: Any, value: np.ndarray) -> str:
-    names = getattr(target, "names", None)
-    if value.dtype.kind == "f" and names is not None and value.shape == (len(names),):
+    if _are_tags(target, value):
+        names = target.names
         return ", ".join(names[i] + f" ({value[i]:.2f})" * bool(value[i] != 1) for i in np.flatnonzero(value))
     return str(target.decode(value)) if hasattr(target, "decode") else np.array2string(value, precision=3, threshold=20)
 
@@ -63,7 +76,7 @@ def _panels_of(pipeline: Pipeline, row: dict[str, np.ndarray]) -> list[_Panel]:
     title, timed = [pipeline.corpus._index.strings("id", [row["index"]])[0]], []
     for name, target in pipeline._settings.content.labels.items():
         value = row[name][: row[lengths_key(name)]] if lengths_key(name) in row and row[name].ndim else row[name]
-        if getattr(target, "timed", False) or getattr(target, "audio_fields", ()):
+        if getattr(target, "timed", False) and not _are_tags(target, row[name]):
             timed.append(_timed(name, target, value, width))
         else:
             title.append(f"{name}: {_in_words(target, value if getattr(target, 'is_sequence', False) else row[name])}")
@@ -72,7 +85,7 @@ def _panels_of(pipeline: Pipeline, row: dict[str, np.ndarray]) -> list[_Panel]:
 
 def _draw(axes: Any, panel: _Panel) -> None:
     values = panel.values[..., 0] if panel.values.ndim > 2 else panel.values  # the first channel
-    axes.set_title(markup.shortened(panel.title, 130), loc="left", **drawing.AS_TEXT)
+    axes.set_title(markup.shortened(panel.title, 150), loc="left", **drawing.AS_TEXT)
     if not len(values):
         return
     if panel.names is not None:

@@ -105,7 +105,7 @@ def test_patterns_work_and_opening_again_downloads_and_keeps_no_audio(zips, uplo
     url, ids = upload(zips), tad.open_corpus(zips).ids
     assert tad.open_corpus(url).ids == ids
     assert not any(path.stat().st_blocks for path in cache_folder.rglob("*.zip"))
-    monkeypatch.setattr(storage, "chunks", None)
+    monkeypatch.setattr(storage, "parts", None)
     for pattern in (
         f"{url}/",
         f"{url}/*.zip",

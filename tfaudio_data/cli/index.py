@@ -23,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
     with found_sources(args.paths, **source_options(args)) as (sources, names):
         for source, index in zip(sources, scan_all(sources, args.reindex), strict=True):
             try:
+                if index.unchecked:  # from an earlier index, which the new sums must not vouch for
+                    (index,) = scan_all([source], rebuild=True)
                 folders[with_urls(portable.write(source, index).parent)] += 1
             except OSError as error:
                 raise CorpusError(

@@ -1,50 +1,58 @@
 """Opens corpora at URLs with the readers of local files.
 
 The readers are shown a mirror of the remote folders, in the cache. A file in it is a stand-in: it has the
-name, size and time of the remote file and, unless its name tells the format, its first bytes. So the cached
-index is valid while the remote files are unchanged, and opening again downloads nothing. To be indexed, a
-source's files are fetched whole: an archive for as long as that takes, a listing for good. The index holds the URLs.
+name, size and version of the remote file and, unless its name tells the format, its first bytes. So the cached
+index is valid while the remote files are unchanged, and opening again downloads nothing. remote_scan.py fills the
+stand-ins of a source that has to be indexed. The index holds the URLs.
 """
 
+import errno
 import os
 import shutil
-import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from glob import has_magic
 from pathlib import Path
-from typing import Any
 
 from .. import storage
-from ..cache.mirror import is_mirrored, mirror_pattern, mirrors, place_of, with_urls
-from ..cache.store import cache_folder, new_draft
+from ..cache.folders import cache_folder, make_folder
+from ..cache.mirror import is_mirrored, mirrors, place_of, with_urls
+from ..cache.store import new_draft
 from ..cache.store import stamp as local_stamp
 from ..errors import CorpusError
 from ..formats import hdf, tfrecord, webdataset
 from ..formats.folder import is_audio
 from ..formats.nemo_tarred import SHARDED
-from ..formats.parsing.source import Entry, Source
-from ..storage import REQUESTS
+from ..formats.parsing.source import INDEX_SUFFIX
+from ..storage import FOLDER, Listing, Version, in_parallel, sums
+from .paths import expand_braces
 
-HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 14
+MANY_NAMES = 1000  # from braces, that are worth a listing before each is asked for
 _ARCHIVE_SUFFIXES = (".zip", ".parquet", ".pq", *webdataset.SUFFIXES)
-_FETCHING: dict[Path, threading.Lock] = {}
-_FETCHED: dict[Path, tuple[int, int]] = {}  # the listings that are whole, with their identities
+_VERSIONS: dict[Path, Version] = {}  # of stand-ins for other than audio, as the cache's disk may keep coarser times
+
+
+def version_of(file: Path) -> Version:
+    """Of what a stand-in stands for, as of the last opening."""
+    return _VERSIONS.get(file) or storage.version(with_urls(file))
 
 
 def stamp(path: Path) -> list[int] | None:
-    return storage.stamp(with_urls(path)) if is_mirrored(path) else local_stamp(path)
+    if not is_mirrored(path):
+        return local_stamp(path)
+    return list(version_of(path)) if path.is_file() else None
 
 
-def _write(path: Path, version: storage.Version, start: Iterable[bytes]) -> None:
-    """Replaces `path` with a file that is a hole after its `start`."""
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Of a file in a mirror."""
     try:
-        with new_draft(path) as draft:
-            draft.file.writelines(start)
-            draft.file.truncate(version.size)
-            draft.publish(version.mtime_ns, durable=False)
+        yield
+    except storage.Changed:
+        raise CorpusError(f"{with_urls(path)}: it changed while it was read. Open the corpus again.") from None
     except OSError as error:
         if storage.is_remote(error.filename or ""):
             raise
@@ -54,70 +62,120 @@ def _write(path: Path, version: storage.Version, start: Iterable[bytes]) -> None
         ) from None
 
 
-def _is_told_by_name(path: Path) -> bool:
+def write(path: Path, version: Version, start: Iterable[bytes]) -> None:
+    """Replaces `path` with a file that is a hole after its `start`."""
+    with writing(path), new_draft(path) as draft:
+        draft.file.writelines(start)
+        draft.file.truncate(version.size)
+        draft.publish(version.mtime_ns, durable=False)
+
+
+def is_told_by_name(path: Path) -> bool:
     is_archive = path.name.lower().endswith(_ARCHIVE_SUFFIXES) or any(f.NAME.search(path.name) for f in (hdf, tfrecord))
     return is_archive or is_audio(path)
 
 
-def _write_stand_in(path: Path, version: storage.Version, original: str) -> None:
-    _write(path, version, [] if _is_told_by_name(path) else [storage.read(original, 0, HEAD_BYTES)])
+def write_stand_in(path: Path, version: Version, original: str) -> None:
+    write(path, version, [] if is_told_by_name(path) else [storage.read(original, 0, min(HEAD_BYTES, version.size))])
 
 
 def _remove(path: Path) -> None:
     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def _update(path: Path) -> bool:
-    """Makes `path` stand for what is at its URL now. Returns whether that is a folder."""
-    url = with_urls(path)
-    try:
-        version = storage.version(url)
-    except IsADirectoryError:
-        if not path.is_dir():
-            _remove(path)
-            path.mkdir()
-        return True
-    except FileNotFoundError:
-        _remove(path)
+class _Look:
+    """At the remote folders, for one opening. Nothing is asked twice."""
+
+    def __init__(self) -> None:
+        self._kinds: Listing = {}  # by URL
+        self.listing = cache(self._listing)
+
+    def _listing(self, url: str) -> Listing:
+        found = storage.listing(url)
+        self._kinds |= {f"{url}/{name}": kind for name, kind in found.items() if kind}
+        return found
+
+    def kind(self, url: str) -> Version | str | None:
+        """A file's version, FOLDER, or None for what is not there."""
+        if url not in self._kinds:
+            try:
+                self._kinds[url] = storage.version(url)
+            except IsADirectoryError:
+                self._kinds[url] = FOLDER
+            except FileNotFoundError:
+                self._kinds[url] = None
+        return self._kinds[url]
+
+    def _unless_refused(self, look: Callable[[], object]) -> bool:
+        """A key or a signature may hold for the named files alone."""
+        try:
+            return bool(look())
+        except storage.StorageError as error:
+            if not error.is_refusal:
+                raise
         return False
-    if not path.is_file() or storage.version(str(path)) != version:
-        _remove(path)
-        _write_stand_in(path, version, url)
-    return False
 
+    def _matches(self, name: str) -> list[str]:
+        if self._unless_refused(lambda: self.kind(name)) if has_magic(name) else self.kind(name):
+            return [name]
+        if not (matches := storage.glob(name, self.listing) if has_magic(name) else []):
+            cause = "the pattern matches no file" if has_magic(name) else "there is no such file or folder"
+            raise CorpusError(f"{name}: {cause}. Check the path.")
+        return matches
 
-def _children(folder: Path) -> list[Path]:
-    """Lists a remote folder, and takes out of the mirror what is no longer in it."""
-    names = storage.names_in(with_urls(f"{folder}/"))
-    for name in set(os.listdir(folder)).difference(names):
-        _remove(folder / name)
-    return [folder / name for name in names]
+    def matches(self, pattern: str) -> list[str]:
+        """A path that exists stands for itself, whatever characters it holds."""
+        pattern = pattern if has_magic(pattern) else pattern.rstrip("/")
+        names = expand_braces(pattern)
+        if names != [pattern] and self._unless_refused(lambda: self.kind(pattern)):
+            return [pattern]
+        if len(names) >= MANY_NAMES:
+            self._unless_refused(lambda: self.listing(names[0].rpartition("/")[0]))
+        return [url for urls in in_parallel(self._matches, names) for url in urls]
 
+    def _update(self, path: Path) -> bool:
+        """Makes `path` stand for what is at its URL now. Returns whether that is a folder."""
+        kind = self.kind(url := with_urls(path))
+        if not isinstance(kind, Version):
+            if not (kind and path.is_dir()):
+                _remove(path)
+            if kind:
+                make_folder(path)
+            return bool(kind)
+        if not is_audio(path):
+            _VERSIONS[path] = kind
+        if not path.is_file() or storage.version(str(path)) != kind:
+            _remove(path)
+            write_stand_in(path, kind, url)
+        return False
 
-def _mirror(paths: Sequence[Path]) -> None:
-    """All that is at or below `paths`, and what lies beside them, where a reader looks for listings."""
-    todo, beside = set(paths), set()
-    for path in paths:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    parents = {path.parent for path in paths}
-    for parent in parents | {parent.parent for parent in parents if parent.name == SHARDED}:
-        with suppress(OSError):  # some storage gives files but no listings
-            beside |= {child for child in _children(parent) if not is_audio(child)}
-    with ThreadPoolExecutor(REQUESTS) as requests:
+    def _children(self, folder: Path) -> list[Path]:
+        """Lists a remote folder, and takes out of the mirror what is no longer in it."""
+        names = self.listing(with_urls(f"{folder}/").removesuffix("/"))
+        for name in set(os.listdir(folder)).difference(names):
+            _remove(folder / name)
+        return [folder / name for name in names]
+
+    def mirror(self, paths: Sequence[Path]) -> None:
+        """All that is at or below `paths`, and what lies beside them, where a reader looks for listings."""
+        todo, beside = set(paths), set[Path]()
+        parents = {path.parent for path in paths}
+        for parent in parents:
+            make_folder(parent)
+        parents |= {parent.parent for parent in parents if parent.name == SHARDED}
+
+        def look_beside(parent: Path) -> None:
+            self._unless_refused(lambda: beside.update([path for path in self._children(parent) if not is_audio(path)]))
+
+        list(in_parallel(look_beside, [parent for parent in parents if not parent.name.endswith(":")]))
         todo |= {path for path in beside if path.name == SHARDED}
-        list(requests.map(_update, beside - todo))
+        list(in_parallel(lambda path: self._unless_refused(lambda: self._update(path)), beside - todo))
         while todo:
-            folders = [path for path, is_folder in zip(todo, requests.map(_update, todo), strict=True) if is_folder]
-            todo = {child for children in requests.map(_children, folders) for child in children}
-
-
-def _matches(name: str) -> list[str]:
-    if storage.exists(name):
-        return [name]
-    if not (matches := storage.glob(name) if has_magic(name) else []):
-        cause = "the pattern matches no file" if has_magic(name) else "there is no such file or folder"
-        raise CorpusError(f"{name}: {cause}. Check the path.")
-    return matches
+            folders = [path for path, is_folder in zip(todo, in_parallel(self._update, todo), strict=True) if is_folder]
+            children = (child for each in in_parallel(self._children, folders) for child in each)
+            todo = {
+                child for child in children if not child.name.startswith(".") and not child.name.endswith(INDEX_SUFFIX)
+            }
 
 
 @contextmanager
@@ -131,23 +189,21 @@ def _warnings_with_urls() -> Iterator[None]:
 
 
 @contextmanager
-def mirrored(patterns: Sequence[str], expand_braces: Callable[[str], list[str]]) -> Iterator[list[str]]:
-    """The patterns, with paths in a mirror in place of those that are URLs."""
-    if not (remote := list(filter(storage.is_remote, patterns))):
-        yield list(patterns)
+def mirror_of(patterns: Sequence[str]) -> Iterator[dict[str, list[str]]]:
+    """For each pattern that is a URL, the paths in a mirror of what it names. Any other stands for itself."""
+    paths = {pattern: [pattern] for pattern in patterns}
+    if not (remote := list(filter(storage.is_remote, paths))):
+        yield paths
         return
-    places = {}
-    with ThreadPoolExecutor(REQUESTS) as requests:
-        for pattern in remote:
-            names = [pattern] if storage.exists(pattern) else expand_braces(pattern)
-            places[pattern] = [place_of(url) for urls in requests.map(_matches, names) for url in urls]
-    named = [place for found in places.values() for place in found]
-    # Corpora in different folders have their own mirrors, so that none waits while another is indexed.
-    entry = mirrors().entry(sorted({str(place.parent if place.suffix else place) for place in named}))
-    root = entry.path
+    look = _Look()
     with ExitStack() as stack:
+        stack.enter_context(sums.checking(False))  # what an earlier opening expects may be what this one corrects
+        places = [list(map(place_of, urls)) for urls in in_parallel(look.matches, remote)]
+        named = [place for found in places for place in found]
+        # Corpora in different folders have their own mirrors, so that none waits while another is indexed.
+        entry = mirrors().entry(sorted({str(place.parent if place.suffix else place) for place in named}))
         try:
-            root.mkdir(parents=True, exist_ok=True)
+            make_folder(root := entry.path)
             stack.enter_context(entry.locked())
         except OSError as error:
             raise CorpusError(
@@ -156,75 +212,24 @@ def mirrored(patterns: Sequence[str], expand_braces: Callable[[str], list[str]])
             ) from None
         stack.enter_context(_warnings_with_urls())
         try:
-            _mirror([root / place for place in named])
-            yield [
-                path
-                for pattern in patterns
-                for path in ([str(root / place) for place in places[pattern]] if pattern in places else [pattern])
-            ]
+            look.mirror([root / place for place in named])
+            yield paths | {url: [str(root / place) for place in each] for url, each in zip(remote, places, strict=True)}
+        except storage.StorageError:
+            raise
         except CorpusError as error:
             raise CorpusError(with_urls(str(error))) from None
         except OSError as error:
-            raise OSError(error.errno, error.strerror, with_urls(error.filename or remote[0])) from None
+            raise OSError(error.errno or errno.EIO, error.strerror, with_urls(error.filename or remote[0])) from None
 
 
-def _whole(url: str, version: storage.Version) -> Iterator[bytes]:
-    size = 0
-    for chunk in storage.chunks(url):
-        yield chunk
-        size += len(chunk)
-    if size != version.size or storage.version(url) != version:
-        raise CorpusError(f"{url}: it changed while it was read. Open the corpus when it is complete.")
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_ino, status.st_ctime_ns
-
-
-def _fetch(file: Path) -> storage.Version:
-    url = with_urls(file)
-    version = storage.version(url)
-    _write(file, version, _whole(url, version))
-    return version
-
-
-def _fetch_listing(file: Path) -> None:
-    """Once, as the archives that are scanned side by side may share it."""
-    with _FETCHING.setdefault(file, threading.Lock()):
-        if _FETCHED.get(file) != _identity(file):
-            _fetch(file)
-            _FETCHED[file] = _identity(file)
-
-
+# TEMPORARY
 @contextmanager
-def fetched(files: Iterable[Path]) -> Iterator[set[str]]:
-    """Makes whole those of `files` that are stand-ins for other than audio. Gives their paths."""
-    pattern, paths = mirror_pattern(), set()
-    with ExitStack() as stack:
-        for file in files:
-            if pattern.match(str(file)) and not is_audio(file) and file.is_file():
-                if _is_told_by_name(file) or tfrecord.is_tfrecord(file):
-                    stack.callback(_write_stand_in, file, _fetch(file), str(file))
-                elif file.stat().st_size > HEAD_BYTES:
-                    _fetch_listing(file)
-                paths.add(str(file))
-        yield paths
+def mirrored(patterns: Sequence[str], _: object) -> Iterator[list[str]]:
+    with mirror_of(patterns) as paths:
+        yield [path for pattern in patterns for path in paths[pattern]]
 
 
-def scan(source: Source, probe_all: Callable[[Sequence[Entry]], list[Any]]) -> tuple[list[Entry], list[Any]]:
-    """The entries of a source in a mirror, with their URLs, and their probes."""
-    pattern = mirror_pattern()
+def __getattr__(name: str):  # type: ignore[no-untyped-def]
+    from . import remote_scan  # noqa: PLC0415
 
-    def url_of(path: str) -> str:
-        return pattern.sub(r"\1://", os.path.normpath(path)) if pattern.match(path) else path
-
-    def at_origin(entry: Entry) -> Entry:
-        place, problem = (pattern.sub(r"\1://", text) for text in (entry.place, entry.problem))
-        features = entry.features and entry.features._replace(path=url_of(entry.features.path))
-        return entry._replace(path=url_of(entry.path), place=place, problem=problem, features=features)
-
-    with fetched(source.files) as whole:
-        entries = list(source.list_entries(source))
-        probes = probe_all([entry if entry.path in whole else at_origin(entry) for entry in entries])
-    return list(map(at_origin, entries)), probes
+    return getattr(remote_scan, name)

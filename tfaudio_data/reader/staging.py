@@ -1,25 +1,31 @@
 """The file cache in the graph: each batch is read from copies that were made ahead of its turn."""
 
+import json
+import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.ops import script_ops
 
 from .. import storage
 from ..cache.files.cache import FileCache
-from ..cache.files.queue import Need
-from ..cache.files.reads import Places
+from ..cache.files.reads import Need, Places, Range
 from ..cache.files.stager import Planned, Stager
 from ..index.index import Index
-from ..ops.library import traced
+from ..ops.library import fail, traced
+from ..ops.load import Features, Load, Request
 from ..ops.record import Record
 from .table import Table
 
 BLOCK = 64  # batches that the scout takes at a time
 OrderOf = Callable[[int], tf.data.Dataset]  # gives an epoch's dataset of (epoch, references)
+
+_STAGERS: "weakref.WeakValueDictionary[bytes, Stager]" = weakref.WeakValueDictionary()  # by their names in graphs
 
 
 class Ahead(NamedTuple):
@@ -40,29 +46,60 @@ def has_remote_files(index: Index) -> bool:
 
 
 def _places(paths: tf.Tensor, records: Record) -> Places:
-
     absent = {"pieces": tf.zeros_like(paths), "cache_offset": tf.zeros_like(records["size"]) - 1}
     return Places(paths, *((absent | records)[name] for name in Places._fields[1:]))
+
+
+@lru_cache(8)
+def _foreign_stager(name: bytes) -> Stager:
+    """For a graph from another process, as in a worker of the tf.data service. It knows no batch before its turn."""
+    storage.expect(json.loads(name)["unchecked"])
+    return Stager(FileCache(), copies_local=False, copies_remote=False, window=1, is_remote=True)
+
+
+def _stager(name: bytes) -> Stager:
+    return _STAGERS.get(name) or _foreign_stager(name)
+
+
+def _begin(name: bytes, is_repeat: np.ndarray, *columns: np.ndarray) -> tuple[Any, ...]:
+    """A ticket, what stops the run, the rows' errors, and their places."""
+    try:
+        ticket, reads = _stager(name).begin(Places(*columns), is_repeat=bool(is_repeat))
+    except storage.StorageError as error:
+        return np.int64(-1), str(error).encode(errors="replace"), columns[0], *columns
+    return np.int64(ticket), b"", reads.errors, *reads.places
+
+
+def _end(name: bytes, ticket: np.ndarray, failed: np.ndarray) -> np.bool_:
+    return np.bool_(_stager(name).end(int(ticket), failed))
+
+
+# `tf.numpy_function` would number them. Under these names, any process that has imported this file can run the graph.
+script_ops._py_funcs._funcs.update(tfaudio_begin_load=_begin, tfaudio_end_load=_end)
 
 
 class Staging:
     """Passes everything through unless `file_cache` is given or the corpus has remote files.
 
     Attributes:
-        uses_python: Whether it puts Python into the graph.
+        uses_python: Whether the graph can run in this process alone.
     """
 
     def __init__(self, table: Table, file_cache: FileCache | bool | None, ahead: Ahead | None) -> None:
-        self.uses_python = bool(file_cache) or has_remote_files(table.index)
-        if not self.uses_python:
+        is_remote, self.uses_python = has_remote_files(table.index), bool(file_cache)
+        self._is_active = is_remote or self.uses_python
+        if not self._is_active:
             return
         self._order_of: OrderOf | None = ahead.order_of if ahead else None
-        window = ahead.window if ahead else 1
-        cache = file_cache if isinstance(file_cache, FileCache) else FileCache()
         self._stager = Stager(
-            cache, copies_local=bool(file_cache), copies_remote=file_cache is not False, window=window
+            file_cache if isinstance(file_cache, FileCache) else FileCache(),
+            copies_local=bool(file_cache),
+            copies_remote=file_cache is not False,
+            window=ahead.window if ahead else 1,
+            is_remote=is_remote,
         )
-        self._num_rows = len(table.index)
+        self._name = json.dumps({"id": uuid.uuid4().hex, "unchecked": table.index.unchecked}).encode()
+        _STAGERS[self._name], self._num_rows = self._stager, len(table.index)
         if ahead:
             places_of = tf.function(lambda rows: _places(*table.locate(rows)), autograph=False)
             self._places_of = places_of.get_concrete_function(tf.TensorSpec([None], tf.int64))
@@ -70,7 +107,7 @@ class Staging:
 
     def ahead(self, order: tf.data.Dataset) -> tf.data.Dataset:
         """Each element is an epoch and a batch's references: -1 for filler, else `reference % len(index)` is a row."""
-        if not self.uses_python or not self._order_of:
+        if not self._is_active or not self._order_of:
             return order
         # Older TensorFlow keeps a graph's Python functions for ever, so they must not keep the pipeline.
         stager, staging = self._stager, weakref.ref(self)
@@ -90,52 +127,61 @@ class Staging:
 
         return order.enumerate().map(tell_the_first)
 
-    def locate(self, paths: tf.Tensor, records: Record) -> tuple[tf.Tensor, Record]:
-        """Where to read a batch from. A filler row has a `length` of 0. `release` has to follow in the same graph."""
-        if not self.uses_python:
-            return paths, records
-        stager, places = self._stager, _places(tf.where(records["length"] > 0, paths, ""), records)
-        make = type(places)
+    def load(self, load: Load, request: Request, features: Features | None) -> tuple[tf.Tensor, tf.Tensor]:
+        """`load` from where the batch is staged, and once more from its sources if a copy may have been at fault."""
+        if not self._is_active:
+            return load(request, features)
+        places = _places(tf.where(request.records["length"] > 0, request.paths, ""), request.records)
+        types = [tf.int64, tf.string, tf.string, *(column.dtype for column in places)]
 
-        def begin(*columns: np.ndarray) -> tuple[Any, ...]:
-            ticket, reads = stager.begin(make(*columns))
-            return np.int64(ticket), reads.errors, *reads.places
+        def attempt(number: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            inputs = [tf.constant(self._name), number > 0, *places]
+            ticket, failure, *columns = tf.raw_ops.PyFunc(input=inputs, token="tfaudio_begin_load", Tout=types)
+            earlier, staged, *fields = (tf.ensure_shape(column, [None]) for column in columns)
 
-        types = [tf.int64, tf.string, *(column.dtype for column in places)]
-        ticket, *columns = tf.numpy_function(begin, list(places), types)
-        errors, staged, *fields = (tf.ensure_shape(column, [None]) for column in columns)
-        staged._tfaudio_staging = ticket, errors
-        moved = dict(zip(places._fields[1:], fields, strict=True))
-        return staged, {name: moved.get(name, value) for name, value in records.items()}
+            def stop() -> tf.Tensor:
+                with tf.control_dependencies([fail(tf.ensure_shape(failure, []))]):
+                    return tf.identity(staged)
+
+            paths = tf.cond(tf.ensure_shape(ticket, []) < 0, stop, lambda: staged)
+            moved = dict(zip(places._fields[1:], fields, strict=True))
+            records = {name: moved.get(name, value) for name, value in request.records.items()}
+            values, errors = load(request._replace(paths=paths, records=records), features)
+            inputs = [inputs[0], ticket, tf.not_equal(errors, "")]
+            (again,) = tf.raw_ops.PyFunc(input=inputs, token="tfaudio_end_load", Tout=[tf.bool])
+            shapes.append(values.shape)
+            return number + 1, tf.ensure_shape(again, []), values, tf.where(tf.equal(earlier, ""), errors, earlier)
+
+        shapes: list[tf.TensorShape] = []
+        values, errors = tf.while_loop(
+            lambda _, again, *__: again,
+            attempt,
+            (0, True, tf.zeros([0]), tf.zeros([0], tf.string)),
+            tuple(map(tf.TensorShape, ([], [], None, [None]))),
+            parallel_iterations=1,
+            maximum_iterations=2,
+        )[2:]
+        return tf.ensure_shape(values, shapes[-1]), errors
+
+    def locate(self, paths: tf.Tensor, records: Record) -> tuple[tf.Tensor, Record]:  # TEMPORARY
+        return paths, records
 
     def release(self, paths: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        """Follows the reading of the `paths` that `locate` gave. Returns `errors`, and those of the storage."""
-        if not self.uses_python:
-            return errors
-        stager, (ticket, earlier) = self._stager, paths._tfaudio_staging
-
-        def end(ticket: np.ndarray) -> np.ndarray:
-            stager.end(int(ticket))
-            return ticket
-
-        with tf.control_dependencies([errors]):
-            ended = tf.numpy_function(end, [ticket], tf.int64)
-        with tf.control_dependencies([ended]):
-            return tf.where(tf.equal(earlier, ""), errors, earlier)
+        return errors
 
     def _plan(self, first_epoch: int, first: bytes) -> Iterator[Planned]:
         """The batches from the one named `first` on, and later epochs while there is a pipeline."""
-
         assert self._order_of
         stager, places_of, num_rows, staging = self._stager, self._places_of, self._num_rows, weakref.ref(self)
 
-        def needs_of(block: np.ndarray) -> Iterable[tuple[bytes, list[Need]]]:
+        def needs_of(block: np.ndarray) -> Iterable[tuple[bytes, list[tuple[Need, list[Range]]]]]:
             with tf.device("/CPU:0"):
                 places = places_of(tf.constant(block[block >= 0] % num_rows))
-            needs = stager.needs(places._make(column.numpy() for column in places))
+            places = Places(*(column.numpy() for column in places))
+            rows = list(zip(stager.needs(places), places.ranges(), strict=True))
             borders = [0, *np.cumsum((block >= 0).sum(axis=1)).tolist()]
-            distinct = (list(filter(None, dict.fromkeys(needs[start:end]))) for start, end in pairwise(borders))
-            return zip(map(_name, block), distinct, strict=True)
+            batches = ([(need, at) for need, at in rows[start:end] if need] for start, end in pairwise(borders))
+            return zip(map(_name, block), batches, strict=True)
 
         def plan(order_of: OrderOf | None) -> Iterator[Planned]:
             epoch = first_epoch

@@ -91,8 +91,10 @@ def public(url: str) -> str:
     plain = unquote(path, errors="surrogateescape") if scheme.lower() in WEB else path
     shown = f"{scheme.lower()}://{label}{host}{plain}"
     if user or query or (plain != path and _encoded(plain) != path):
-        _SECRETS[shown.rstrip("/")] = _SECRETS[_fixed_folder(shown)] = _Secret(user, query)
         _ORIGINALS[shown] = url
+    if user or query:
+        _SECRETS[_fixed_folder(shown)] = _Secret(user, query)
+    bind([_fixed_folder(shown) + "/"])
     return shown
 
 

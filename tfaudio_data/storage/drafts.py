@@ -20,9 +20,9 @@ def _settle(file: IO[bytes], mtime_ns: int | None, durable: bool) -> None:
         os.utime(file.fileno(), ns=(time.time_ns(), mtime_ns))
 
 
-def publish(file: IO[bytes], partial: Path, path: Path, mtime_ns: int | None = None) -> None:
+def publish(file: IO[bytes], partial: Path, path: Path, mtime_ns: int | None = None, *, durable: bool = True) -> None:
     """Moves `file`, which is open and has the name `partial`, to `path`."""
-    _settle(file, mtime_ns, durable=True)
+    _settle(file, mtime_ns, durable)
     partial.replace(path)
 
 

@@ -15,7 +15,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from .failures import Attempts, Changed, retried
 from .ranges import MERGED_BYTES, in_parallel
-from .sums import EXPECTED
+from .sums import expected_of
 from .urls import is_remote
 from .versions import Listing, Part, Version
 
@@ -95,7 +95,7 @@ def _get(url: str, offset: int, size: int, wanted: Version | None) -> Part:
 
 def fetch(url: str, offset: int, size: int, wanted: Version | None = None) -> Part:
     """`size` bytes from `offset`, or fewer where the file ends. Raises Changed if the version is not the `wanted`."""
-    if not (expected := EXPECTED.get(url)):
+    if not (expected := expected_of(url)):
         return _get(url, offset, size, wanted)
     expected.begin(read, lambda start, count: _get(url, start, count, wanted).data)
     start, count = expected.widened(offset, size)
@@ -105,9 +105,9 @@ def fetch(url: str, offset: int, size: int, wanted: Version | None = None) -> Pa
 
 
 def _in_ranges(url: str, offset: int, wanted: Version | None) -> Iterator[Part]:
-    yield (first := fetch(url, offset, MERGED_BYTES, wanted))
+    yield (first := _get(url, offset, MERGED_BYTES, wanted))
     starts = range(offset + MERGED_BYTES, first.version.size, MERGED_BYTES)
-    yield from in_parallel(lambda start: fetch(url, start, MERGED_BYTES, first.version), starts, PARTS_AT_A_TIME)
+    yield from in_parallel(lambda start: _get(url, start, MERGED_BYTES, first.version), starts, PARTS_AT_A_TIME)
 
 
 def _in_one_stream(url: str, offset: int, wanted: Version | None) -> Iterator[Part]:
@@ -131,7 +131,8 @@ def _in_one_stream(url: str, offset: int, wanted: Version | None) -> Iterator[Pa
 
 def parts(url: str, offset: int = 0, wanted: Version | None = None) -> Iterator[Part]:
     """The file from `offset` to its end, in at least one part, all of one version."""
-    return (_in_ranges if serves_ranges(url) else _in_one_stream)(url, offset, wanted)
+    found = (_in_ranges if serves_ranges(url) else _in_one_stream)(url, offset, wanted)
+    return expected.checked(found, read) if not offset and (expected := expected_of(url)) else found
 
 
 def chunks(path: str) -> Iterator[bytes]:

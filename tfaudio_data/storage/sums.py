@@ -8,12 +8,15 @@ import hashlib
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from .failures import StorageError
 from .ranges import MERGED_BYTES, in_parallel
+from .versions import Part
 
 BLOCK_BYTES = 1 << 12
 LONG_RUN_BLOCKS = 8  # so many in a row are no member's header or label, but a listing, which any record may rest on
@@ -79,18 +82,31 @@ class Expected:
             "date. Run `tfaudio-data index` on it again, or open the corpus with reindex=True."
         )
 
+    def _listed(self, read_sums: Callable[[str], bytes]) -> tuple[np.ndarray, np.ndarray]:
+        try:
+            data = read_sums(self.sums_url)
+        except FileNotFoundError:
+            data = b""
+        if digest_of(data) != self.digest:
+            raise self._outdated()
+        return unpacked(data)
+
+    def checked(self, parts: Iterable[Part], read_sums: Callable[[str], bytes]) -> Iterator[Part]:
+        """The parts of the whole file. The last does not come unless all are as expected."""
+        table, at, rest = self._listed(read_sums), 0, b""
+        for part in parts:
+            data = rest + part.data
+            count = len(data) if at + len(data) == part.version.size else len(data) - len(data) % BLOCK_BYTES
+            self._compare(table, at, data[:count])
+            at, rest = at + count, data[count:]
+            yield part
+
     def begin(self, read_sums: Callable[[str], bytes], read: Read) -> None:
         """Before the first record: checks both ends of the file, and its listings."""
         with self._lock:
             if self._table:
                 return
-            try:
-                data = read_sums(self.sums_url)
-            except FileNotFoundError:
-                data = b""
-            if digest_of(data) != self.digest:
-                raise self._outdated()
-            blocks, sums = unpacked(data)
+            blocks, sums = self._listed(read_sums)
             runs = _runs(blocks)
             shared = np.unique(np.concatenate([runs[0], runs[-1], *(r for r in runs if len(r) > LONG_RUN_BLOCKS)]))
             if (sums_of(shared, read, 8) != sums[np.searchsorted(blocks, shared)]).any():
@@ -112,17 +128,36 @@ class Expected:
     def check(self, offset: int, data: bytes) -> None:
         """`data` is a `widened` range."""
         assert self._table
-        blocks, sums = self._table
+        self._compare(self._table, offset, data)
+
+    def _compare(self, table: tuple[np.ndarray, np.ndarray], offset: int, data: bytes) -> None:
+        blocks, sums = table
         inside = slice(*np.searchsorted(blocks, [offset // BLOCK_BYTES, -(-(offset + len(data)) // BLOCK_BYTES)]))
         if (_sums(data, offset // BLOCK_BYTES, blocks[inside]) != sums[inside]).any():
             raise self._outdated()
 
 
 EXPECTED: dict[str, Expected] = {}  # by URL
+_IS_CHECKING = ContextVar("is_checking", default=True)
 
 
-def expect(unchecked: Mapping[str, Sequence[str]]) -> None:
-    """From now on, reads of each URL are checked against the sums at a URL, which have a digest."""
+def expect(unchecked: Mapping[str, Sequence[str]], known: Iterable[str] = ()) -> None:
+    """From now on, reads of each URL are checked against the sums at a URL, which have a digest. `known` need none."""
+    for url in set(known).difference(unchecked):
+        EXPECTED.pop(url, None)
     for url, (sums_url, digest) in unchecked.items():
         if EXPECTED.get(url) != (expected := Expected(url, sums_url, digest)):
             EXPECTED[url] = expected
+
+
+def expected_of(url: str) -> Expected | None:
+    return EXPECTED.get(url) if _IS_CHECKING.get() else None
+
+
+@contextmanager
+def checking(is_on: bool) -> Iterator[None]:
+    token = _IS_CHECKING.set(is_on)
+    try:
+        yield
+    finally:
+        _IS_CHECKING.reset(token)

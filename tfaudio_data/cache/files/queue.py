@@ -1,45 +1,23 @@
 """The files that one pipeline wants in the file cache: copied by threads in order, and kept while wanted."""
 
-import atexit
-import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple
 
 from ... import storage
-from .cache import POLL_SECONDS, Busy, Copy, FileCache, SourceError
+from ...storage.sums import EXPECTED
+from .background import EXITING, in_background
+from .cache import LOCAL_THREADS, POLL_SECONDS, Busy, FileCache, SourceError
+from .copies import Copy, SparseCopy
+from .filler import NOW, Blocks, Filler
+from .reads import Need, Range
 from .space import NoRoom
 
 PATIENCE_SECONDS = 10.0  # after which batches no longer wait for copies that they can do without
 PAUSE_SECONDS = 1.0  # after a failure, unless a file is given up sooner
-EXITING = threading.Event()
-
-
-def in_background(work: Callable[[], None]) -> None:
-    """`work` has to end soon after EXITING is set."""
-    threading.Thread(target=work, name=__name__, daemon=True).start()
-
-
-@atexit.register
-def _end_background_work() -> None:
-    """A thread that is inside TensorFlow when Python ends would abort the process."""
-    EXITING.set()
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    for thread in threading.enumerate():
-        if thread.name == __name__:
-            thread.join(max(0, deadline - time.monotonic()))
-
-
-class Need(NamedTuple):
-    """What a row needs of a file."""
-
-    path: str
-    version: storage.Version | None  # that was indexed; None for a loose file, which is taken as it is
-    whole: bool
 
 
 @dataclass(eq=False)
@@ -55,13 +33,20 @@ class File:
     error: OSError | None = None
     busy_since: float | None = None  # in another process
     due: float = 0.0
+    blocks: Blocks | None = None  # of a shard at a URL, unless its copy is a whole one
+
+
+def _holds(file: File, ranges: list[Range]) -> bool:
+    return not file.blocks or (file.blocks.copy is file.copy and all(file.blocks.has(*each) for each in ranges))
 
 
 class CopyQueue:
     """Threads run only while there is work. `changed` guards all state."""
 
-    def __init__(self, cache: FileCache, window: int) -> None:
+    def __init__(self, cache: FileCache, window: int, *, is_remote: bool) -> None:
         self.cache, self.changed = cache, threading.Condition()
+        self._threads = cache.threads or (storage.REQUESTS if is_remote else LOCAL_THREADS)
+        self.filler = Filler(self.changed, self._threads)
         self.files: dict[Need, File] = {}
         self._urgent: dict[File, None] = {}
         self._ahead: dict[File, None] = {}
@@ -76,6 +61,8 @@ class CopyQueue:
             if not (file := self.files.get(need)):
                 file = self.files[need] = File(need, may_copy)
                 self._ahead[file] = None
+                if need.version and storage.is_remote(need.path):
+                    file.blocks = Blocks(need.path, need.version)
             elif may_copy and not file.may_copy:
                 file.may_copy = True
                 if file.refused and not file.working:
@@ -104,7 +91,16 @@ class CopyQueue:
     def _let_go(self, file: File) -> None:
         if file.copy:
             file.copy.release()
-            file.copy, self._paused_until = None, 0.0
+            self._attach(file, None)
+            self._paused_until = 0.0
+
+    def _attach(self, file: File, copy: Copy | None) -> None:
+        file.copy = copy
+        if file.blocks and isinstance(copy, SparseCopy | None):
+            self.filler.attach(file.blocks, copy)
+            self.filler.run()
+        else:
+            file.blocks = None
 
     def check_again(self) -> None:
         """Leaves the copies to anyone's eviction until their sources have been looked at anew."""
@@ -126,11 +122,12 @@ class CopyQueue:
     def run(self) -> None:
         with self.changed:
             # An urgent file does not wait for the end of copies that are not.
-            most = self.cache.threads * (2 if self._urgent else 1)
+            most = self._threads * (2 if self._urgent else 1)
             waiting = 0 if self._paused() else len(self._urgent) + len(self._ahead)
             for _ in range(min(most - self._workers, waiting)):
                 self._workers += 1
                 in_background(self._work)
+            self.filler.run()
 
     def _paused(self) -> bool:
         return time.monotonic() < self._paused_until or EXITING.is_set()
@@ -139,7 +136,7 @@ class CopyQueue:
         if self._paused():
             return None
         now = time.monotonic()
-        files = chain(self._urgent, self._ahead if self._workers <= self.cache.threads else ())
+        files = chain(self._urgent, self._ahead if self._workers <= self._threads else ())
         return next((file for file in files if file.due <= now), None)
 
     def _work(self) -> None:
@@ -157,26 +154,48 @@ class CopyQueue:
                 outcome = self._get(file.need, file.may_copy)
             except OSError as error:
                 outcome = error.with_traceback(None)
+            except storage.StorageError as error:  # reading the source reports it
+                outcome = SourceError(0, str(error))
             finally:
                 with self.changed:
                     self._settle(file, outcome, was_urgent)
                     self.changed.notify_all()
 
+    def _find(self, path: str, version: storage.Version) -> Copy | None:
+        """A whole copy was checked against no shipped index."""
+        whole = None if path in EXPECTED else self.cache.find(path, version)
+        return whole or (self.cache.find_sparse(path, version) if storage.is_remote(path) else None)
+
     def _get(self, need: Need, may_copy: bool) -> Copy | None:
-        try:
-            version = storage.version(need.path)
-        except OSError as error:
-            if need.version and (copy := self.cache.find(need.path, need.version)):
-                return copy  # of what was indexed, so it serves while the storage is away
-            raise SourceError(error.errno, error.strerror) from None
+        path, is_remote = need.path, storage.is_remote(need.path)
+        copy, version = self._find(path, need.version) if need.version else None, need.version
+        # What comes from a URL tells its version itself.
+        if copy or not is_remote or (not version and self.cache.may_have(path)):
+            try:
+                version = storage.version(path)
+            except (OSError, storage.StorageError) as error:
+                if copy and not getattr(error, "is_refusal", False):
+                    return copy  # of what was indexed, so it serves while the storage is away
+                raise SourceError(getattr(error, "errno", 0), getattr(error, "strerror", str(error))) from None
         if need.version not in (None, version):
             return None  # reading the source reports it
-        return self.cache.fetch(need.path, version, EXITING) if may_copy else self.cache.find(need.path, version)
+        if copy or not may_copy:
+            return copy or (version and self._find(path, version))
+        if is_remote and need.version and self._serves_ranges(path):
+            return self.cache.fetch_sparse(path, need.version)
+        return self.cache.fetch(path, version, EXITING)
+
+    def _serves_ranges(self, url: str) -> bool:
+        try:
+            return storage.serves_ranges(url)
+        except OSError as error:
+            raise SourceError(error.errno, error.strerror) from None
 
     def _settle(self, file: File, outcome: Copy | OSError | None, was_urgent: bool) -> None:
         file.working, now = False, time.monotonic()
         if isinstance(outcome, Copy):
-            file.copy, file.refused, file.error, file.busy_since, self._failure = outcome, False, None, None, None
+            file.refused, file.error, file.busy_since, self._failure = False, None, None, None
+            self._attach(file, outcome)
         elif isinstance(outcome, Busy):
             file.busy_since, file.due = file.busy_since or now, now + POLL_SECONDS
             self._requeue(file, was_urgent)
@@ -211,18 +230,20 @@ class CopyQueue:
     def _is_awaited(self, file: File) -> bool:
         if file.copy or file.refused or (self._paused() and not file.working):
             return False
-        # To read a whole file from the source would take as long as its copy.
-        since = file.busy_since if file.need.whole and not self._failure else self._behind_since
+        # To read a whole file from the source would take as long as its copy, and so may any read of a URL.
+        is_worth_it = file.need.whole or storage.is_remote(file.need.path)
+        since = file.busy_since if is_worth_it and not self._failure else self._behind_since
         return since is None or time.monotonic() < since + PATIENCE_SECONDS
 
-    def begin_load(self, needs: Sequence[Need]) -> tuple[list[File], list[Copy | None]]:
+    def begin_load(self, needs: Sequence[Need]) -> list[File]:
         """Waits for the copies that are worth it. They stay until `end_load` is given the files."""
         with self.changed:
             self._resting = False
             files = [self.hold(need, may_copy=need not in self.files) for need in needs]
             for file in files:
-                if file.copy and not os.path.exists(file.copy.path):  # the cache was deleted
+                if file.copy and not file.copy.is_sound():  # it was deleted or cut
                     self._let_go(file)
+                    file.may_copy = True
                 file.loads += 1
                 if not (file.copy or file.working or file.refused):
                     self._ahead.pop(file, None)
@@ -237,14 +258,32 @@ class CopyQueue:
                 if not (file.copy or file.working or file.refused) and self._paused():
                     file.error = self._failure
                     self._look_up(file)
-            return files, [file.copy for file in files]
+            return files
 
     def _look_up(self, file: File) -> None:
         """An archive that is in the cache already needs no room."""
         with suppress(OSError):
-            if file.need.version and (copy := self.cache.find(file.need.path, file.need.version)):
-                file.copy = copy
+            if file.need.version and (copy := self._find(file.need.path, file.need.version)):
+                self._attach(file, copy)
                 self._dequeue(file)
+
+    def copies_with(self, rows: Sequence[tuple[File | None, list[Range]]]) -> list[Copy | None]:
+        """For each row of a load, the copy that holds its ranges. Waits for those that a sparse copy lacks."""
+        with self.changed:
+            lacking = [(file.blocks, *each) for file, ranges in rows if file and file.blocks for each in ranges]
+            asked: dict[Blocks, Copy | None] = {}
+            while not EXITING.is_set():
+                lacking = [each for each in lacking if each[0].is_filled and not each[0].has(*each[1:])]
+                if not lacking:
+                    break
+                for blocks, offset, size in lacking:
+                    if asked.get(blocks) is not blocks.copy:
+                        self.filler.want(blocks, offset, size, NOW)
+                asked = {blocks: blocks.copy for blocks, *_ in lacking}
+                self.filler.run()
+                if not self.changed.wait(PAUSE_SECONDS / 2):
+                    asked.clear()
+            return [file.copy if file and _holds(file, ranges) else None for file, ranges in rows]
 
     def end_load(self, files: Sequence[File]) -> None:
         with self.changed:

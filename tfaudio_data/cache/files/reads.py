@@ -2,16 +2,25 @@
 
 import os
 import tempfile
+from bisect import bisect_right
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from ... import storage
-from ...storage import REQUESTS
-from .cache import Copy
-from .queue import Need
+from .copies import Copy
+
+GAP_BYTES = 1 << 14  # over which two ranges become one request
+Range = tuple[int, int]  # offset and size, which is -1 for all the rest
+
+
+class Need(NamedTuple):
+    """What a row needs of a file."""
+
+    path: str
+    version: storage.Version | None  # that was indexed; None for a loose file, which is taken as it is
+    whole: bool
 
 
 class Places(NamedTuple):
@@ -26,67 +35,103 @@ class Places(NamedTuple):
     file_mtime_ns: np.ndarray
     cache_offset: np.ndarray
 
+    def ranges(self) -> list[list[Range]]:
+        """Of each row."""
+        return [
+            list(map(tuple, np.frombuffer(pieces, "<i8").reshape(-1, 2).tolist())) if pieces else [(offset, size)]
+            for pieces, offset, size in zip(self.pieces.tolist(), self.offset.tolist(), self.size.tolist(), strict=True)
+        ]
+
 
 def _file_in_memory() -> IO[bytes]:
     return open(os.memfd_create("rows"), "wb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
-def _read(need: Need, ranges: tuple[int, ...]) -> bytes:
-    return b"".join(storage.read(need.path, ranges[i], ranges[i + 1]) for i in range(0, len(ranges), 2))
+def _request(need: Need, offset: int, size: int) -> storage.Part | OSError:
+    try:
+        if size >= 0:
+            return storage.fetch(need.path, offset, max(size, 1), need.version)
+        parts = list(storage.parts(need.path, offset, need.version))
+        return storage.Part(b"".join(part.data for part in parts), parts[0].version)
+    except OSError as error:
+        return error
+
+
+def _requests(ranges: set[Range]) -> list[Range]:
+    """Each range lies in the last of these that starts no later."""
+    if any(size < 0 for _, size in ranges):
+        return [(min(ranges)[0], -1)]
+    return storage.merged(ranges, GAP_BYTES)
 
 
 class Reads:
-    """A row whose need is None is left as it is.
+    """A row whose need is None is left as it is. Raises StorageError.
 
     Attributes:
         places: What the load op is given.
         errors: For each row, why its bytes could not be had, or "".
+        copies: For each row, the copy that it is read from, if any.
     """
 
-    def __init__(self, places: Places, needs: Sequence[Need | None], copies: dict[Need, Copy | None]) -> None:
-        self.places = Places(*(column.copy() for column in places))
+    def __init__(self, places: Places, needs: Sequence[Need | None], copies: Sequence[Copy | None]) -> None:
+        self.places, self.copies = Places(*(column.copy() for column in places)), copies
         self.errors = np.full(len(needs), b"", object)
         self._memory: IO[bytes] | None = None
-        remote: dict[Need, list[int]] = {}
-        for row, need in enumerate(needs):
-            if need and (copy := copies.get(need)):
+        remote: dict[int, Need] = {}
+        for row, (need, copy) in enumerate(zip(needs, copies, strict=True)):
+            if need and copy:
                 self.places.paths[row] = os.fsencode(copy.path)
                 if need.version:  # the cache's file system may keep coarser times
-                    self.places.file_mtime_ns[row] = copy.mtime_ns
+                    self.places.file_size[row], self.places.file_mtime_ns[row] = (
+                        copy.stamp if copy.stamp[1] != -1 else (-1, -1)
+                    )  # TEMPORARY
             elif need and storage.is_remote(need.path):
-                remote.setdefault(need, []).append(row)
+                remote[row] = need
         if remote:
             self._download(remote)
 
-    def _ranges(self, row: int) -> tuple[int, ...]:
-        """Offset, size, offset, size, ..."""
-        pieces = np.frombuffer(self.places.pieces[row], "<i8").tolist()
-        return tuple(pieces) or (int(self.places.offset[row]), int(self.places.size[row]))
+    def _download(self, remote: dict[int, Need]) -> None:
+        places, ranges = self.places, self.places.ranges()
+        wanted: dict[Need, set[Range]] = {}
+        for row, need in remote.items():
+            wanted.setdefault(need, set()).update(ranges[row])
+        planned = {need: _requests(each) for need, each in wanted.items()}
+        requests = [(need, *request) for need, each in planned.items() for request in each]
+        answers = dict(zip(requests, storage.in_parallel(lambda each: _request(*each), requests), strict=True))
 
-    def _download(self, remote: dict[Need, list[int]]) -> None:
-        places, memory = self.places, _file_in_memory()
-        self._memory = memory
-        wanted: dict[tuple[Need, tuple[int, ...]], list[int]] = {}  # spans share their recording
-        for need, rows in remote.items():
-            for row in rows:
-                wanted.setdefault((need, self._ranges(row)), []).append(row)
-        with ThreadPoolExecutor(REQUESTS) as requests:
-            answers = [requests.submit(_read, *record) for record in wanted]
-            for rows, answer in zip(wanted.values(), answers, strict=True):
-                try:
-                    places.offset[rows], places.size[rows] = memory.tell(), memory.write(answer.result())
-                except OSError as error:
-                    self.errors[rows] = f"cannot be read: {error.strerror}".encode(errors="replace")
-            archives = [need for need in remote if need.version]
-            for need, stamp in zip(archives, requests.map(storage.stamp, [n.path for n in archives]), strict=True):
-                if not any(self.errors[remote[need]]) and stamp != list(need.version or ()):
-                    self.errors[remote[need]] = b"lies in a shard that has changed since it was indexed"
+        def bytes_of(row: int, need: Need, offset: int, size: int) -> memoryview:
+            start, count = planned[need][bisect_right(planned[need], (offset, 2**63)) - 1]
+            if isinstance(part := answers[need, start, count], OSError):
+                raise part
+            if places.file_size[row] not in (-1, part.version.size):
+                raise storage.Changed(need.path)
+            return memoryview(part.data)[offset - start : offset - start + size if size >= 0 else None]
+
+        self._memory = memory = _file_in_memory()
+        written: dict[tuple[object, ...], Range] = {}  # spans share their recording
+        for row, need in remote.items():
+            try:
+                if (key := (need, *ranges[row])) not in written:
+                    pieces = [bytes_of(row, need, *piece) for piece in ranges[row]]
+                    written[key] = memory.tell(), sum(map(memory.write, pieces))
+                places.offset[row], places.size[row] = written[key]
+            except storage.Changed:
+                kind = b"shard" if need.version else b"file"
+                self.errors[row] = b"lies in a %s that has changed since it was indexed" % kind
+            except OSError as error:
+                self.errors[row] = f"cannot be read: {error.strerror}".encode(errors="replace")
         memory.flush()
-        status, rows = os.fstat(memory.fileno()), [row for rows in remote.values() for row in rows]
+        status, rows = os.fstat(memory.fileno()), list(remote)
         places.paths[rows], places.pieces[rows] = b"/dev/fd/%d" % memory.fileno(), b""
         places.file_size[rows], places.file_mtime_ns[rows] = status.st_size, status.st_mtime_ns
         places.cache_offset[rows] = -1  # the decoded cache knows a source by its size and time
         places.paths[self.errors != b""] = b""  # so that nothing is decoded from doubtful bytes
+
+    def is_doubtful(self, failed: np.ndarray) -> bool:
+        """After the reading: whether a copy may have been at fault."""
+        if any(copy and has_failed for copy, has_failed in zip(self.copies, failed.tolist(), strict=True)):
+            return True
+        return not all(copy.is_sound() for copy in set(self.copies) if copy)
 
     def close(self) -> None:
         if self._memory:

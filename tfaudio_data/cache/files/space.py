@@ -2,7 +2,7 @@
 
     files-1/locks          a lock for each copy, and in its first 8 bytes the size of all copies
     files-1/partial/KEY    a copy under way, or one that was killed; it has its full size from the start
-    files-1/K/KEY          a whole copy. Its access time is its last use
+    files-1/K/KEY          a whole or a sparse copy. Its access time is its last use
 
 Whoever reads a copy holds its lock shared; whoever writes or deletes it, exclusively. One more lock guards
 the accounts, and is never held during a copy. The recorded size may be too high, but never too low: it is
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from ..folders import make_folder, open_file
 from ..store import Store, lock_of
 
 ACCOUNTS = 0  # the number of its lock
@@ -44,7 +45,7 @@ def _files(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
 class Space:
     def __init__(self, folder: Path, max_bytes: int | None, min_free_bytes: int | None) -> None:
         store, self._max_bytes, self._min_free_bytes = Store("files", 1, folder), max_bytes, min_free_bytes
-        self._root, self.locks = store.folder, store.locks
+        self._folder, self._root, self.locks = folder, store.folder, store.locks
         self._oldest: list[tuple[int, str]] = []  # as of the last count, the oldest last
         self._recount_at = 0.0
 
@@ -126,16 +127,16 @@ class Space:
 
         After the disk `was_full` in spite of the figures, as under a quota, old files go whatever these say.
         """
+        make_folder(self._root, self._folder)
         with self._accounts():
             self._delete(self.path(key))
             self._delete(self.partial(key))
             for other, _ in _files(self._root / "partial"):
                 self._delete_if_idle(self.partial(other))
             self._evict(size, max(size, 1) * was_full)
-            for path in (self.partial(key), self.path(key)):
-                path.parent.mkdir(exist_ok=True)
+            make_folder(self.path(key).parent, self._folder)
             self._record(self._used() + size)
-            file = os.open(self.partial(key), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            file = open_file(self.partial(key), os.O_WRONLY | os.O_EXCL, self._folder)
             try:
                 os.ftruncate(file, size)
             except OSError:

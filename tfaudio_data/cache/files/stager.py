@@ -13,15 +13,21 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
+import numpy as np
+
 from ... import storage
 from ...errors import warn
-from ..store import cache_folder
+from ..folders import cache_folder
+from .background import EXITING, in_background
 from .cache import FileCache, SourceError
-from .queue import EXITING, CopyQueue, File, Need, in_background
-from .reads import Places, Reads
+from .copies import Copy
+from .queue import CopyQueue, File
+from .reads import Need, Places, Range, Reads
 
 # The scout stays a window of archives ahead, or so many loose files, within the two further bounds.
 LOOSE_FILES_AHEAD, MOST_FILES, MOST_ROWS_AHEAD = 2048, 8192, 1 << 21
+MOST_RANGES_AHEAD = 1 << 16
+NEXT_EPOCH_SHARE, NEXT_EPOCH_BATCHES = 1 / 32, 32  # fetched from URLs before it is known that the epoch will come
 MOST_REMEMBERED = 1 << 18
 IDLE_SECONDS = 60.0  # without a batch, after which files are no longer kept from eviction
 
@@ -31,7 +37,7 @@ class Planned(NamedTuple):
 
     epoch: int
     name: bytes  # tells it from the others of its epoch
-    needs: list[Need]
+    rows: list[tuple[Need, list[Range]]]
     is_last: bool  # of its epoch
 
 
@@ -40,6 +46,7 @@ class _Scouted(NamedTuple):
     name: bytes
     files: list[File]
     is_last: bool
+    turn: int
     news: float  # the share of the allowed lead that its new files take
 
 
@@ -47,12 +54,17 @@ class _Load(NamedTuple):
     files: list[File]
     reads: Reads
     began: float
+    is_repeat: bool
 
 
 class Stager:
-    def __init__(self, cache: FileCache, *, copies_local: bool, copies_remote: bool, window: int) -> None:
+    def __init__(
+        self, cache: FileCache, *, copies_local: bool, copies_remote: bool, window: int, is_remote: bool
+    ) -> None:
+        """`is_remote` says whether the corpus has files at URLs."""
+        self._is_remote, self._turns, self._steps, self._into_next = is_remote, count(1), 0, 0
         self._copies_local, self._copies_remote, self._window = copies_local, copies_remote, max(window, 2)
-        self._queue = CopyQueue(cache, self._window)
+        self._queue = CopyQueue(cache, self._window, is_remote=is_remote)
         self._lock = self._queue.changed
         self._own_folder = os.path.join(cache_folder(), "")
         self._plan: Iterator[Planned] | None = None
@@ -76,7 +88,7 @@ class Stager:
     def _need(self, path: bytes, size: int, mtime_ns: int, whole: bool) -> Need | None:
         name = os.fsdecode(path)
         if storage.is_remote(name) or (name and self._copies_local and not name.startswith(self._own_folder)):
-            return Need(name, storage.Version(size, mtime_ns) if size >= 0 else None, whole)
+            return Need(name, storage.Version(size, mtime_ns) if size >= 0 and mtime_ns != -1 else None, whole)
         return None
 
     def follow(self, plan: Iterator[Planned] | None, epoch: int, first_name: bytes = b"") -> None:
@@ -86,8 +98,10 @@ class Stager:
                 while self._scouted:
                     self._pass()
                 self._drop_unscouted()
+                self._queue.filler.forget_plans()
                 self._plan, self._overtaken = plan if self._copies_remote else None, 0
                 self._met.clear()
+                self._steps = self._into_next = 0
             self._epoch = epoch
             self._queue.check_again()
             self._scout_on()
@@ -97,7 +111,10 @@ class Stager:
             return False
         lead = self._lead - self._scouted[0].news  # which is due now
         enough = lead > 0.999 or self._rows_ahead >= MOST_ROWS_AHEAD or len(self._queue.files) >= MOST_FILES
-        return enough or (self._scouted[-1].is_last and self._scouted[-1].epoch > self._epoch)
+        if (last := self._scouted[-1]).epoch > self._epoch:
+            most = min(2 + self._steps * NEXT_EPOCH_SHARE, NEXT_EPOCH_BATCHES)
+            enough = enough or last.is_last or (self._is_remote and self._into_next >= most)
+        return enough or len(self._queue.filler) >= MOST_RANGES_AHEAD
 
     def _scout_on(self) -> None:
         if self._plan and self._scouting is not self._plan and not self._has_lead():
@@ -126,17 +143,24 @@ class Stager:
             if batch.is_last and not self._overtaken:
                 self._queue.rest()
         else:
-            files, news = [], 0.0
-            for need in batch.needs:
+            files, news, turn = {}, 0.0, next(self._turns)
+            for need in dict.fromkeys(need for need, _ in batch.rows):
                 # A rare bucket can hold a row for long. A file that was evicted by then is not copied again for it.
                 is_first = need.whole or hash(need) not in self._met
                 if is_first and (need.version or need not in self._queue.files):
                     news += 1 / (self._window if need.version else LOOSE_FILES_AHEAD)
-                files.append(self._queue.hold(need, may_copy=is_first))
-            self._met.update(hash(need) for need in batch.needs if not need.whole)
-            self._scouted.append(_Scouted(batch.epoch, batch.name, files, batch.is_last, news))
+                files[need] = self._queue.hold(need, may_copy=is_first)
+            self._met.update(hash(need) for need in files if not need.whole)
+            for need, ranges in batch.rows:
+                if blocks := files[need].blocks:
+                    for offset, size in ranges:
+                        self._queue.filler.want(blocks, offset, size, turn)
+            self._scouted.append(_Scouted(batch.epoch, batch.name, list(files.values()), batch.is_last, turn, news))
             self._lead, self._rows_ahead = self._lead + news, self._rows_ahead + len(files)
             self._queue.run()
+        self._into_next += 1
+        if batch.is_last:
+            self._steps, self._into_next = self._into_next, 0
         if batch.is_last or len(self._met) > MOST_REMEMBERED:
             self._met.clear()
 
@@ -144,23 +168,37 @@ class Stager:
         batch = self._scouted.popleft()
         self._lead, self._rows_ahead = self._lead - batch.news, self._rows_ahead - len(batch.files)
         self._queue.drop(batch.files)
+        self._queue.filler.turn = batch.turn
         return batch
 
-    def begin(self, places: Places) -> tuple[int, Reads]:
-        """A ticket for `end`, and where to read a batch from until then. Filler rows have an empty path."""
-        needs = self.needs(places)
-        distinct = [need for need in dict.fromkeys(needs) if need and self._copies_remote]
-        files, copies = self._queue.begin_load(distinct)
-        for file, copy in zip(files, copies, strict=True):
-            if not (copy or self._warned or isinstance(file.error, SourceError | None)):
+    def _warn_of_failure(self, files: list[File]) -> None:
+        for file in files:
+            if not (file.copy or self._warned) and (error := file.error) and not isinstance(error, SourceError):
                 self._warned = True
-                assert file.error
-                failure = self._queue.cache.failure(file.need.path, file.error)
+                failure = self._queue.cache.failure(file.need.path, error)
                 warn(f"{failure} What is not in the cache is read from its source.")
-        reads = Reads(places, needs, dict(zip(distinct, copies, strict=True)))
+
+    def begin(self, places: Places, *, is_repeat: bool) -> tuple[int, Reads]:
+        """A ticket for `end`, and where to read a batch from until then. Filler rows have an empty path.
+
+        A batch that is repeated is read from its sources. Raises StorageError.
+        """
+        needs = self.needs(places)
+        distinct = [need for need in dict.fromkeys(needs) if need and self._copies_remote and not is_repeat]
+        files = self._queue.begin_load(distinct) if distinct else []
+        try:
+            self._warn_of_failure(files)
+            by_need: dict[Need | None, File] = dict(zip(distinct, files, strict=True))
+            copies: list[Copy | None] = self._queue.copies_with(
+                list(zip(map(by_need.get, needs), places.ranges(), strict=True))
+            )
+            reads = Reads(places, needs, copies)
+        except BaseException:
+            self._queue.end_load(files)
+            raise
         with self._lock:
             ticket, self._active_at = next(self._tickets), time.monotonic()
-            self._loads[ticket] = _Load(files, reads, self._active_at)
+            self._loads[ticket] = _Load(files, reads, self._active_at, is_repeat)
             if not self._watching:
                 self._watching = True
                 in_background(self._watch)
@@ -171,7 +209,17 @@ class Stager:
             load.reads.close()
             self._queue.end_load(load.files)
 
-    def end(self, ticket: int) -> None:
+    def end(self, ticket: int, failed: np.ndarray) -> bool:
+        """Given which rows failed. Returns whether the batch has to be repeated."""
+        if (load := self._loads.get(ticket)) and load.is_repeat:
+            with self._lock:
+                self._close(ticket)
+            return False
+        is_doubtful = load.reads.is_doubtful(failed) if load else bool(failed.any())
+        self._go_on(ticket)
+        return is_doubtful
+
+    def _go_on(self, ticket: int) -> None:
         with self._lock:
             if self._plan and not self._scouted and (load := self._loads.get(ticket)):
                 archives = [file for file in load.files if file.need.version and file not in self._unscouted]

@@ -1,4 +1,4 @@
-"""A driver for each scheme, on its fsspec file system. A driver makes each request once, and raises what it is given."""
+"""A driver for each scheme, on its fsspec file system. It makes each request once, and raises what it is given."""
 
 import os
 import threading

@@ -1,4 +1,4 @@
-"""The Hugging Face hub. Its file system lists and writes; files are read by HTTP, where each answer tells the version."""
+"""The Hugging Face hub. Its file system lists and writes; files are read by HTTP, which tells the version."""
 
 import time
 from collections.abc import Awaitable, Callable

@@ -82,3 +82,42 @@ def test_subfolders_are_classes(tmp_path):
         (tmp_path / name).write_bytes(encode(WAVE))
     assert tad.Classes.from_corpus(tad.open_corpus(tmp_path), field="label").names == ["no", "yes"]
     assert tad.open_corpus(tmp_path / "*").field("label") == ["no", "yes"]
+
+
+@pytest.mark.parametrize("codec", ["flac", "wav"])
+def test_espnet_s_archives_of_audio_are_read(tmp_path, codec):
+    waves = {"a": signal(100), "b": signal(70_000)}
+    peer("kaldiio").save_ark(
+        str(tmp_path / "audio.ark"),
+        {name: (int16(wave), 16000) for name, wave in waves.items()},
+        scp=str(tmp_path / "wav.scp"),
+        write_function=f"soundfile_{codec}",
+    )
+    assert_samples(tad.open_corpus(tmp_path), list(waves.values()))
+
+
+@pytest.mark.parametrize(("method", "dtype"), [(None, "f4"), (None, "f8"), (2, "f4"), (3, "f4"), (5, "f4")])
+def test_matrices_are_those_that_kaldiio_loads(tmp_path, method, dtype):
+    kaldiio, scp = peer("kaldiio"), tmp_path / "feats.scp"
+    matrices = {name: np.random.default_rng(0).normal(3, 2, (30, 5)).astype(dtype) for name in "ab"}
+    kaldiio.save_ark(str(tmp_path / "feats.ark"), matrices, scp=str(scp), compression_method=method)
+    scp.write_text(scp.read_text().rstrip() + "[3:12]\n")
+    (tmp_path / "frame_shift").write_text("0.02\n")
+    expected = list(kaldiio.load_scp(str(scp)).values())
+    assert tad.open_corpus(tmp_path).durations.tolist() == [0.6, 0.2]
+    (tmp_path / "x.wav").write_bytes(encode(signal(900)))
+    stored = {"storage_type": "kaldiio", "storage_path": str(scp), "storage_key": "a", "start": 0, "duration": 0.3}
+    stored |= {"num_frames": 30, "num_features": 5, "frame_shift": 0.01, "sampling_rate": 16000}
+    cut = {"id": "a", "start": 0.1, "duration": 0.1, "supervisions": [], "features": stored}
+    of_cut = tad.open_corpus(write_rows(tmp_path / "cuts.jsonl", [cut]))[0].features()
+    np.testing.assert_allclose(of_cut, expected[0][10:20], atol=1e-5)
+    for corpus in (tad.open_corpus(tmp_path), (tmp_path / "wav.scp").write_text("a x.wav\nb x.wav\n") and tad.open_corpus(tmp_path)):
+        for utterance, matrix in zip(corpus, expected, strict=True):
+            np.testing.assert_allclose(utterance.features(), matrix, atol=1e-5)
+
+
+def test_ids_match_in_any_unicode_form(tmp_path):
+    (tmp_path / "x.wav").write_bytes(encode(signal(900)))
+    for name, line in {"wav.scp": "re\u0301 x.wav", "segments": "\xe9 r\xe9 0 0.05", "text": "e\u0301 hi"}.items():
+        (tmp_path / name).write_text(line + "\n", encoding="utf-8")
+    assert tad.open_corpus(tmp_path).texts == ["hi"]

@@ -1,5 +1,7 @@
 """Cuts and Shar as Lhotse writes them, compared with what Lhotse reads."""
 
+import shutil
+
 import numpy as np
 import pytest
 from builders import encode, rows_by_id, signal, write_rows
@@ -137,3 +139,54 @@ def test_features_that_are_lost_are_failures_of_their_rows_alone(lhotse, cuts, t
         (1, "has a lilcom array that is damaged"),
     ]
     assert stored.num_frames.tolist() == [0, 0, 100]
+
+
+def test_a_supervision_that_reaches_beyond_its_cut_is_an_event_but_gives_no_words(lhotse, manifests, tmp_path):
+    spans = [("one", 0.5, 2.6), ("two", 3.0, 2.5)]
+    supervisions = [lhotse.SupervisionSegment(w, "r", *span, text=w, speaker=f"of {w}") for w, *span in spans]
+    whole = lhotse.CutSet.from_manifests(manifests[0], lhotse.SupervisionSet(supervisions))
+    cuts = (whole.trim_to_supervisions() + whole.cut_into_windows(4).subset(first=2)).to_eager()
+    cuts.to_file(tmp_path / "cuts.jsonl")
+    (tmp_path / "shar").mkdir()
+    cuts.to_shar(tmp_path / "shar", {"recording": "flac"})
+    expected = [[(max(0, s.start), min(s.end, cut.duration)) for s in cut.supervisions] for cut in cuts]
+    for corpus in map(tad.open_corpus, (tmp_path / "cuts.jsonl", tmp_path / "shar")):
+        assert corpus.texts == ["one", "two", "one", None]
+        assert corpus.speakers == ["of one", "of two", "of one", "of two"]
+        assert [label for *_, label in corpus[0].events] == ["of one", "of two"]
+        for utterance, spans in zip(corpus, expected, strict=True):
+            np.testing.assert_allclose([event[:2] for event in utterance.events], sorted(spans), atol=1e-4)
+
+
+def test_a_custom_recording_is_an_audio_field(lhotse, cuts, tmp_path):
+    (tmp_path / "clean.wav").write_bytes(encode(signal(200_000, 2, seed=5)))
+    for cut in cuts:
+        cut.clean, cut.clean_channel_selector = lhotse.Recording.from_file(tmp_path / "clean.wav"), [1]
+    cuts.to_file(tmp_path / "cuts.jsonl")
+    (tmp_path / "shar").mkdir()
+    cuts.to_shar(tmp_path / "shar", {"recording": "flac", "clean": "flac"})
+    for corpus in map(tad.open_corpus, (tmp_path / "cuts.jsonl", tmp_path / "shar")):
+        np.testing.assert_equal([each.samples("clean") for each in corpus], [cut.load_clean().T for cut in cuts])
+
+
+def test_a_chain_through_a_lower_rate_is_followed(lhotse, tmp_path, cache_folder):
+    low, high = (0.3 * np.sin(2 * np.pi * hertz * np.arange(64000) / 16000) for hertz in (1000, 6000))
+    (tmp_path / "a.wav").write_bytes(encode((low + high)[:, None]))
+    cut = lhotse.Recording.from_file(tmp_path / "a.wav").to_cut().truncate(offset=1.5, duration=2)
+    narrow = cut.resample(8000).resample(16000)
+    cuts = lhotse.CutSet([narrow.with_id("a"), cut, narrow.perturb_speed(1.1).with_id("b")])
+    cuts.to_file(tmp_path / "cuts.jsonl")
+    corpus = tad.open_corpus(tmp_path / "cuts.jsonl")
+    assert corpus.num_samples.tolist() == [each.num_samples for each in cuts]
+    np.testing.assert_allclose(corpus[0].samples()[:, 0], low[24000:56000], atol=1e-3)
+    times = 24000 + (round(cuts[2].start * 16000) * 1.1 - 24000) + 1.1 * np.arange(cuts[2].num_samples)
+    shutil.rmtree(next(cache_folder.glob("converted*")))
+    np.testing.assert_allclose(corpus[2].samples()[:, 0], 0.3 * np.sin(2 * np.pi * times / 16), atol=2e-3)
+
+
+def test_the_advice_for_cuts_that_only_lhotse_can_carry_out_works(lhotse, cuts, tmp_path):
+    recipes = lhotse.CutSet([cuts[0].pad(2), cuts[1].perturb_volume(0.5), cuts[2].mix(cuts[0], snr=20)])
+    (recipes + cuts.subset(first=1)).to_file(tmp_path / "cuts.jsonl")
+    assert ["save_audios(FOLDER).to_file(PATH)" in each for each in causes(tmp_path / "cuts.jsonl").values()] == [True] * 3
+    recipes.save_audios(tmp_path / "saved", progress_bar=False).to_file(tmp_path / "saved.jsonl")
+    assert_samples(tad.open_corpus(tmp_path / "saved.jsonl"), [cut.load_audio().T for cut in recipes], atol=1e-4)

@@ -60,3 +60,13 @@ def test_two_columns_of_audio_need_a_choice(tmp_path):
     with pytest.raises(tad.CorpusError, match=r"several columns may hold audio: clean, noisy"):
         tad.open_corpus(path)
     assert_samples(tad.open_corpus(path, columns={"audio": "noisy"}), WAVES[::-1])
+
+
+@pytest.mark.parametrize(("num_samples", "kept"), [(64000, slice(32000, 48000)), (16000, slice(None))])
+def test_times_cut_stored_audio_and_its_audio_fields_unless_that_is_done(tmp_path, num_samples, kept):
+    waves = {"audio": signal(num_samples), "clean": signal(num_samples, seed=1)}
+    row = {name: {"bytes": encode(wave), "path": None} for name, wave in waves.items()}
+    table = peer("pyarrow").Table.from_pylist([row | {"begin_time": 2.0, "end_time": 3.0}])
+    peer("pyarrow.parquet").write_table(table, tmp_path / "a.parquet")
+    (utterance,) = tad.open_corpus(tmp_path / "a.parquet")
+    np.testing.assert_equal([utterance.samples(), utterance.samples("clean")], [wave[kept] for wave in waves.values()])

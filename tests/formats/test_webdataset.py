@@ -152,3 +152,24 @@ def test_spans_of_a_long_member_are_right(tmp_path):
     rows = [{"audio_filepath": "a-sub1.wav", "offset": 40, "duration": 1, "shard_id": 0}]
     corpus = tad.open_corpus(write_rows(tmp_path / "tarred_audio_manifest.json", rows))
     np.testing.assert_array_equal(rows_by_id(tad.Pipeline(corpus))["a-sub1"]["inputs"], wave[640_000:656_000, 0])
+
+
+def test_gzipped_members_are_what_the_real_decoder_gives(tmp_path):
+    webdataset, wave = peer("webdataset"), signal(900)
+    with webdataset.TarWriter(str(tmp_path / "a.tar")) as writer:
+        writer.write({"__key__": "a", "wav.gz": encode(wave), "txt.gz": "süß", "json.gz": {"n": 1}})
+        writer.write({"__key__": "b", "audio.npy.gz": wave, "feats.npy.gz": wave.reshape(-1, 9)})
+    corpus = tad.open_corpus(tmp_path / "a.tar", sample_rate=16000)
+    theirs = next(iter(webdataset.WebDataset(str(tmp_path / "a.tar"), shardshuffle=False).decode()))
+    assert (corpus.texts[0], corpus[0].fields) == (theirs["txt.gz"], theirs["json.gz"])
+    assert_samples(corpus, [wave, wave])
+    np.testing.assert_equal(corpus[1].features(), wave.reshape(-1, 9))
+
+
+@pytest.mark.parametrize(("main", "columns"), [("wav", None), ("noisy.wav", {"audio": "noisy"})])
+def test_a_further_member_of_audio_is_an_audio_field(tmp_path, main, columns):
+    members = [(main, encode(signal(900))), ("Clean.flac", encode(signal(900, seed=1), codec="flac"))]
+    write_tar(tmp_path / "a.tar", [(f"{key}.{name}", data) for key in "ab" for name, data in members])
+    corpus = tad.open_corpus(tmp_path / "a.tar", columns=columns)
+    assert corpus.ids == ["a", "b"]
+    np.testing.assert_equal((corpus[1].samples(), corpus[1].samples("Clean")), (signal(900), signal(900, seed=1)))

@@ -1,8 +1,9 @@
 """Kaldi's data folders, and LibriSpeech's trees."""
 
+import numpy as np
 import pytest
-from builders import encode, signal
-from reading import assert_samples, causes, opened
+from builders import encode, signal, write_rows
+from reading import assert_samples, causes, int16, opened, peer
 
 import tfaudio_data as tad
 from tfaudio_data.writing.from_corpus import cut, deferred

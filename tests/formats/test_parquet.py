@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from builders import clips, signal
+from builders import clips, encode, signal
 from reading import assert_samples, causes, copies_in, opened, peer
 
 import tfaudio_data as tad

@@ -92,7 +92,8 @@ def test_espnet_s_archives_of_audio_are_read(tmp_path, codec):
         str(tmp_path / "audio.ark"),
         {name: (int16(wave), 16000) for name, wave in waves.items()},
         scp=str(tmp_path / "wav.scp"),
-        write_function=f"soundfile_{codec}",
+        write_function="soundfile",
+        write_kwargs={"format": codec},
     )
     assert_samples(tad.open_corpus(tmp_path), list(waves.values()))
 
@@ -112,7 +113,10 @@ def test_matrices_are_those_that_kaldiio_loads(tmp_path, method, dtype):
     cut = {"id": "a", "start": 0.1, "duration": 0.1, "supervisions": [], "features": stored}
     of_cut = tad.open_corpus(write_rows(tmp_path / "cuts.jsonl", [cut]))[0].features()
     np.testing.assert_allclose(of_cut, expected[0][10:20], atol=1e-5)
-    for corpus in (tad.open_corpus(tmp_path), (tmp_path / "wav.scp").write_text("a x.wav\nb x.wav\n") and tad.open_corpus(tmp_path)):
+    for corpus in (
+        tad.open_corpus(tmp_path),
+        (tmp_path / "wav.scp").write_text("a x.wav\nb x.wav\n") and tad.open_corpus(tmp_path),
+    ):
         for utterance, matrix in zip(corpus, expected, strict=True):
             np.testing.assert_allclose(utterance.features(), matrix, atol=1e-5)
 

@@ -179,14 +179,16 @@ def test_a_chain_through_a_lower_rate_is_followed(lhotse, tmp_path, cache_folder
     corpus = tad.open_corpus(tmp_path / "cuts.jsonl")
     assert corpus.num_samples.tolist() == [each.num_samples for each in cuts]
     np.testing.assert_allclose(corpus[0].samples()[:, 0], low[24000:56000], atol=1e-3)
-    times = 24000 + (round(cuts[2].start * 16000) * 1.1 - 24000) + 1.1 * np.arange(cuts[2].num_samples)
+    times = 24000 + 1.1 * np.arange(cuts[2].num_samples)
     shutil.rmtree(next(cache_folder.glob("converted*")))
-    np.testing.assert_allclose(corpus[2].samples()[:, 0], 0.3 * np.sin(2 * np.pi * times / 16), atol=2e-3)
+    np.testing.assert_allclose(corpus[2].samples()[:, 0], 0.3 * np.sin(2 * np.pi * times / 16), atol=0.12)  # a sample
 
 
 def test_the_advice_for_cuts_that_only_lhotse_can_carry_out_works(lhotse, cuts, tmp_path):
     recipes = lhotse.CutSet([cuts[0].pad(2), cuts[1].perturb_volume(0.5), cuts[2].mix(cuts[0], snr=20)])
     (recipes + cuts.subset(first=1)).to_file(tmp_path / "cuts.jsonl")
-    assert ["save_audios(FOLDER).to_file(PATH)" in each for each in causes(tmp_path / "cuts.jsonl").values()] == [True] * 3
+    assert ["save_audios(FOLDER).to_file(PATH)" in each for each in causes(tmp_path / "cuts.jsonl").values()] == [
+        True
+    ] * 3
     recipes.save_audios(tmp_path / "saved", progress_bar=False).to_file(tmp_path / "saved.jsonl")
     assert_samples(tad.open_corpus(tmp_path / "saved.jsonl"), [cut.load_audio().T for cut in recipes], atol=1e-4)

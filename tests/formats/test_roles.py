@@ -66,6 +66,14 @@ def test_a_unit_that_the_audio_leaves_open_has_to_be_named(table):
     assert_samples(tad.open_corpus(given, time_unit="samples"), [WAVE[2000:5000]])
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_a_mark_of_thousands_is_not_taken_for_a_decimal_one(table, mark):
+    given = table({"start": f"8{mark}000", "stop": f"16{mark}000", "duration": 1})
+    for unit in (None, "samples"):
+        with pytest.raises(tad.CorpusError, match=r"time_unit=|not a number of samples"):
+            tad.open_corpus(given, time_unit=unit)
+
+
 def test_a_duration_that_contradicts_its_file_is_a_problem(table):
     given = table({"id": "good", "duration": 20}, {"id": "bad", "duration": 3})
     assert list(causes(given)) == ["bad"]
@@ -73,10 +81,15 @@ def test_a_duration_that_contradicts_its_file_is_a_problem(table):
 
 
 def test_fields_keep_their_names_and_types(table):
-    rows = [{"classID": 3, "mos": 3.5, "Noisy": True, "code": "007"}, {"classID": None, "mos": 4.0, "Noisy": False, "code": "12"}]
+    rows = [
+        {"classID": 3, "mos": 3.5, "Noisy": True, "code": "007"},
+        {"classID": None, "mos": 4.0, "Noisy": False, "code": "12"},
+    ]
     corpus = tad.open_corpus(table(*(row | {"id": f"u{i}"} for i, row in enumerate(rows))))
     assert corpus.field_names == sorted(rows[0])
-    assert repr([[utterance[name] for name in rows[0]] for utterance in corpus]) == repr([[*row.values()] for row in rows])
+    assert repr([[utterance[name] for name in rows[0]] for utterance in corpus]) == repr(
+        [[*row.values()] for row in rows]
+    )
 
 
 def test_a_column_of_paths_is_an_audio_field_over_the_same_span(table, tmp_path):

@@ -31,7 +31,9 @@ def written(path, arrays):
 @pytest.mark.parametrize("suffix", ["hdf", "tar", "tgz", "parquet", "tfrecord"])
 @pytest.mark.parametrize("bits", [16, 24, 32])
 def test_loud_and_quiet_utterances_have_one_true_scale(tmp_path, suffix, bits):
-    path = written(tmp_path / f"a.{suffix}", [np.round(wave * 2 ** (bits - 1)).astype(np.int32) for wave in WAVES[::-1]])
+    path = written(
+        tmp_path / f"a.{suffix}", [np.round(wave * 2 ** (bits - 1)).astype(np.int32) for wave in WAVES[::-1]]
+    )
     if bits == 24:
         for stated, told in ((None, "sample_bits=24 or 32"), (16, "over 16 bits")):
             with pytest.raises(tad.CorpusError, match=told):

@@ -27,9 +27,16 @@ def _is_path(line: str) -> bool:
     return names_audio(line.strip()) and not re.search(r'[\t,;|{"]', line.strip())
 
 
+def _cells(line: str) -> list[str]:
+    name, *texts = line.split("|")
+    while len(texts) > len(_TEXTS) and not texts[-1].strip():
+        texts.pop()
+    return [name.strip(), *(text.lstrip(" ") for text in texts)]
+
+
 def _is_spoken(line: str, path: Path) -> bool:
-    name, *texts = line.strip().split("|")
-    if not 1 <= len(texts) <= len(_TEXTS) or plain_name(name) in (*NAMES["id"], *NAMES["audio"]):
+    name, *texts = _cells(line)
+    if not 1 <= len(texts) <= len(_TEXTS):
         return False
     if _is_path(name):
         return len(texts) == 1  # of three cells, either may be a speaker
@@ -37,14 +44,17 @@ def _is_spoken(line: str, path: Path) -> bool:
 
 
 def _format(path: Path) -> str | None:
-    """By the first line that is no title. A title could be a table's header only if it is one known name."""
+    """By the first line that is neither a title nor a header."""
+    may_be_list = True
     for line in [line for line in read_head(path).splitlines() if line.strip()][:MAX_TITLE_LINES]:
         if _is_spoken(line, path):
             return "ljspeech"
-        if _is_path(line):  # Kaldi's `id path` is none
+        if _is_path(line) and may_be_list:  # Kaldi's `id path` is none
             return "file_list" if " " not in line.strip() or (path.parent / name_key(line.strip())).exists() else None
-        if re.search(r"[\t|{]|\S[,;]\S", line) or " " not in line.strip() or plain_name(line) in NAMES["audio"]:
+        if "|" in line.strip("| "):
             return None
+        may_be_list &= not re.search(r"[\t|{]|\S[,;]\S", line) and " " in line.strip()
+        may_be_list &= plain_name(line) not in NAMES["audio"]
     return None
 
 
@@ -55,10 +65,9 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
 
 
 def _spoken(line: str) -> dict[str, Any] | str:
-    name, *texts = line.split("|")
+    name, *texts = _cells(line)
     if not 1 <= len(texts) <= len(_TEXTS):
         return f"has {len(texts) + 1} cells, not `id|text` or `id|text|normalized text`"
-    name = name.strip()
     audio = {"audio": name} if names_audio(name) else {"id": name, "audio": f"{name}.wav"}
     return audio | dict(zip(_TEXTS, texts, strict=False))
 

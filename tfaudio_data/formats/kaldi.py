@@ -43,7 +43,7 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
         folder = path if path.is_dir() else path.parent
         if (folder is path or path.name in ("wav.scp", "feats.scp", "segments")) and _listing(folder):
             folders.setdefault(folder, []).append(path)
-        elif path.suffix == ".scp" and folder is not path:
+        elif path.suffix.lower() == ".scp" and folder is not path:
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format="kaldi")
     for folder, named in folders.items():
         parts = [file for file in folder.iterdir() if _PART.fullmatch(file.name) and file.name not in _IGNORED]

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ..errors import CorpusError
 from .parsing.json_rows import json_lines
+from .parsing.lines import read_lines
 from .parsing.manifests import row_entries
 from .parsing.source import Entry, Source, suffix_of
 
@@ -26,4 +28,9 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
 
 
 def list_entries(source: Source) -> Iterator[Entry]:
+    if not any(json_lines(source.path)) and any(read_lines(source.path)):
+        raise CorpusError(
+            f"{source.path}: it has neither a JSON object on each line, nor a header that names a column of audio, "
+            'such as "path". Add one.'
+        )
     return row_entries(source, partial(json_lines, source.path), may_be_nemo=True)

@@ -46,10 +46,12 @@ def channel_from_one(cell: str) -> int:
 
 
 def data_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Without comments, rows of empty cells, and titles: lines at the top with fewer than two numbers."""
+    """Without comments, rows of empty cells, and titles above the first row."""
     at_top = True
     for number, line in read_lines(path):
-        if line.lstrip().startswith((";;", "#")) or not line.strip(' \t\n,;"'):
+        if line.lstrip().startswith(";;") or not line.strip(' \t\n,;"'):
+            continue
+        if line.lstrip().startswith("#") and not re.match(r"\S+\t\d", line):  # as #DIV/0! is none
             continue
         if at_top and number <= MAX_TITLE_LINES and _is_title(line):
             continue
@@ -59,7 +61,7 @@ def data_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 def _is_title(line: str) -> bool:
     words = line.split()
-    if NUMBER.fullmatch(words[0]) or "<NA>" in words or re.search(r"\s\d+[.,]\d+\s", line):
+    if NUMBER.match(words[0]) or "<NA>" in words or re.search(r"[\t;,]\"?\d|\s\d+[.,]\d+\s", line):
         return False
     return sum(bool(NUMBER.fullmatch(word)) for word in words) < 2
 

@@ -103,7 +103,7 @@ class Events:
                         "names, or open each folder with its own events and add the corpora."
                     )
                 each.path = path
-        if not found:
+        if not found and not _key(f"/{path}").endswith(f"/{_key(id)}"):
             found, origin = self._named(id), span[0]  # times then count from the utterance's start
         events = []
         for each in found:

@@ -79,8 +79,8 @@ def stated_unit(source: Source, rows: Rows, layouts: Iterable[Layout], probe_of:
     if unit := unit_of_stop(timed, probe_of, is_speechbrain):
         return unit
     raise CorpusError(
-        f'{source.path}: its "start" and "stop", such as {timed[0].start:.10g} and {timed[0].stop:.10g}, fit the audio '
-        'in more than one unit. Pass time_unit="samples", "ms" or "seconds" to open_corpus, or --time-unit.'
+        f'{source.path}: the audio does not tell the unit of its "start" and "stop", such as {timed[0].start:.10g} and '
+        f'{timed[0].stop:.10g}. Pass time_unit="samples", "ms" or "seconds" to open_corpus, or --time-unit.'
     )
 
 

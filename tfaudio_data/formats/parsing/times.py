@@ -71,7 +71,7 @@ class Timed(NamedTuple):
 def unit_of_stop(rows: Sequence[Timed], probe_of: Callable[[str], Probe], is_speechbrain: bool) -> str | None:
     """SpeechBrain counts samples under "start" and "stop", and others put seconds or milliseconds there.
 
-    None if the durations and the audio leave more than one of these possible.
+    None unless the durations and the audio single one of these out.
     """
     spans = [row for row in rows if row.stop > row.start]
     are_whole = all(row.start.is_integer() and row.stop.is_integer() for row in rows)
@@ -96,16 +96,20 @@ def unit_of_stop(rows: Sequence[Timed], probe_of: Callable[[str], Probe], is_spe
     usual = median_low(row.stop - row.start for row in spans)
     plausible = [unit for unit in units if usual / per_second[unit] >= SHORTEST_USUAL_SECONDS] or units
     stated = [row for row in spans if row.duration and row.path in rates]
-    for unit in units:
-        counts = [rates[row.path] if unit == "samples" else per_second[unit] for row in stated]
+
+    def agrees(unit: str) -> bool:
+        counts = (rates[row.path] if unit == "samples" else per_second[unit] for row in stated)
         ratios = [(row.stop - row.start) / n / (row.duration or 1) for row, n in zip(stated, counts, strict=True)]
-        if ratios and abs(median_low(ratios) - 1) < 0.05 and (unit != "seconds" or plausible == ["seconds"]):
-            return unit
-    if not are_whole and "seconds" in units:
+        return bool(ratios) and abs(median_low(ratios) - 1) < 0.05
+
+    if agreeing := [unit for unit in units if unit != "seconds" and agrees(unit)]:
+        return agreeing[0]
+    if "seconds" in units and (agrees("seconds") or not stated) and (plausible == ["seconds"] or not are_whole):
         return "seconds"
-    if is_speechbrain and "samples" in plausible:
+    # SpeechBrain's recipes may give the duration of the whole file.
+    if plausible == ["samples"] or (is_speechbrain and "samples" in plausible):
         return "samples"
-    return plausible[0] if len(plausible) == 1 else None if plausible else "samples" if are_whole else "seconds"
+    return None
 
 
 def _sample_number(name: str, value: Any) -> int:
@@ -113,7 +117,7 @@ def _sample_number(name: str, value: Any) -> int:
         number = float(str(value or 0).replace(",", "."))
     except ValueError:
         number = -1.0
-    if not (number >= 0 and number.is_integer()):
+    if not (number >= 0 and number.is_integer()) or re.fullmatch(r"[1-9]\d{0,2}[.,]000", str(value)):
         raise ValueError(f"has the {name} {value!r}, which is not a number of samples")
     return int(number)
 
@@ -122,6 +126,8 @@ def span_of(start: Any, end: Any, duration: Any, units: Mapping[str, str], start
     """The members of an Entry that say which part of the audio it is."""
 
     def seconds(role: str, name: str, value: Any) -> float | None:
+        if units[role] == "ms" and re.fullmatch(r"[1-9]\d{0,2},\d{3}", str(value)):
+            raise ValueError(f"has the {name} {value!r}, whose comma may mark thousands; write it without")
         parsed = parse_seconds(name, value)
         return parsed / 1000 if parsed and units[role] == "ms" else parsed
 

@@ -138,5 +138,3 @@ class StoredFeatures:
         self.num_frames = self.index["num_samples"] // self.num_bins
         self.num_frames[list(self.failures)] = 0
 
-    def restore(self) -> None:
-        """To be deleted with its last caller."""

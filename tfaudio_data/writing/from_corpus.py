@@ -19,6 +19,7 @@ from ..audio.stored import read_stored
 from ..corpus.corpus import Corpus
 from ..corpus.utterances import Utterance, utterances
 from ..errors import Problem, warn
+from ..formats.parsing.fields import EVENTS
 from ..formats.parsing.source import Entry
 from ..index.columns import AUDIO_FIELD
 from ..indexing.scan import extent, played_rate
@@ -27,7 +28,6 @@ from .item import Item
 from .spool import Spool, Spooled
 
 CHUNK = 1000
-EVENTS = "tfaudio_events"  # among the extras
 RECENT = 4  # recordings that are kept for further spans
 
 
@@ -107,7 +107,7 @@ class CorpusItems:
     """
 
     def __init__(self, corpus: Corpus, allow_commands: bool, audio_fields: Sequence[str]) -> None:
-        self._corpus, self.audio_fields = corpus, audio_fields
+        self._corpus, self.audio_fields, self._has_events = corpus, audio_fields, corpus._index.has_events
         self.spool: Spool | None = None
         later = deferred(corpus)
         self.commands = [problem for _, problem, entry in later if entry.command]
@@ -169,10 +169,11 @@ class CorpusItems:
         return next((file for file in files if os.path.realpath(file) in used), None)
 
     def _item(self, utterance: Utterance) -> Item:
+        events = utterance.events if utterance.has_events else None
         return Item(
             utterance.id,
             utterance.text,
-            {**utterance.fields, EVENTS: utterance.events} if utterance.has_events else utterance.fields,
+            {**utterance.fields, EVENTS: events} if self._has_events else utterance.fields,
             utterance.place,
             lambda: (utterance.samples(), utterance.sample_rate),
             [utterance.num_samples, utterance.sample_rate, utterance.channels, utterance.channel],

@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ..formats.parsing.fields import EXTRAS, find_roles
+from ..formats.parsing.fields import EVENTS, EXTRAS, find_roles
 
 _UNWRITABLE = re.compile("[\0\ud800-\udfff]")
 # Names that mean something of their own to one of the formats or to its usual reader.
@@ -62,7 +62,7 @@ class Packed(NamedTuple):
         lost = {
             name: value
             for name, value in (self.fields | {"id": self.id, "text": self.text}).items()
-            if written.get(name) != value or not (value is None or _is_plain(value))
+            if name == EVENTS or written.get(name) != value or not (value is None or _is_plain(value))
         }
         if self.text is None and self.fields.keys() - {"speaker"}:
             lost["text"] = None  # or a reader might take another field for it

@@ -8,6 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 from builders import ROOT
+from corpus import usual_layouts
+from formats import layouts
 
 import tfaudio_data as tad
 from tfaudio_data import testing
@@ -31,10 +33,12 @@ def needs_servers(code):
 
 
 def write_data(folder):
+    layouts.write_layouts(Path(folder, "data"))
     for name, options in {"train": {"seed": 0}, "dev": {"seed": 1, "num_utterances": 16}}.items():
         testing.write_corpus(Path(folder, "data", name), "oggzip", codec="ogg", shard_size=16, **options)
     for name in ("noise", "rirs"):
         testing.write_corpus(Path(folder, "data", name), "folder", num_utterances=4, max_seconds=0.3)
+    usual_layouts.write_layouts(Path(folder))
 
 
 def names():

@@ -14,8 +14,8 @@ Decoder = Callable[[memoryview, int, int], tuple[np.ndarray, int]]
 
 
 def has_changed(path: str | bytes, size: int, mtime_ns: int) -> bool:
-    """Whether a local file is there, but not as it was indexed. A time of -1 stands for any."""
-    if size < 0 or storage.is_remote(path) or not (now := storage.stamp(path)):
+    """Whether a file is there, but not as it was indexed. A time of -1 stands for any."""
+    if size < 0 or not (now := storage.stamp(path)):
         return False
     return now[0] != size or mtime_ns not in (-1, now[1])
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 
+from .. import storage
 from ..corpus.opening import open_unchecked
 from ..frontends.names import NAMES
 from ..writing import FORMATS
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
         args.codec,
         on_error="skip" if args.skip else "raise",
         drop=args.drop,
+        storage_options=args.storage_options,
         threads=args.threads,
         progress=not args.quiet,
         **{name: getattr(args, name) for name in options},
@@ -56,5 +58,5 @@ def run(args: argparse.Namespace) -> None:
     kept = f" {written.kept} shard(s) were there already." * bool(written.kept)
     print(
         f"Wrote {written.num_utterances} utterances, {written.seconds / 3600:.2f} h, "
-        f"in {len(written) - written.kept} shard(s) to {args.out}.{kept}"
+        f"in {len(written) - written.kept} shard(s) to {storage.public(args.out)}.{kept}"
     )

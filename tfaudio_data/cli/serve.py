@@ -29,6 +29,7 @@ def run(args: argparse.Namespace) -> None:
     import tensorflow as tf
 
     from ..ops.library import native
+    from ..reader import staging  # noqa: F401 (it gives graphs the functions that read URLs)
 
     service, port = tf.data.experimental.service, arguments.integer("--port", args.port, 0, 65535)
     if not native():  # the dispatcher reads the graph too

@@ -23,13 +23,14 @@ from ..formats.parsing.source import ROWS_PER_SHARD, Entry, Source
 from ..index.index import Index
 from ..index.views import repeated_ids
 from ..processes import worker_pool
-from . import portable, remote
+from . import portable, remote, remote_scan
 from .joining import join_by_id
 from .scan import probe_entries, shard_index
 from .slot import Slot
 
 # Worker processes take half a second to start. Below these sizes threads are quicker.
 MANY_ENTRIES, MANY_BYTES = 2000, 1 << 27
+REMOTE_ARCHIVES = 16  # that are scanned at a time
 PROGRESS_AFTER_SECONDS = 0.5
 
 
@@ -45,7 +46,7 @@ def _progress(total: int | None, unit: str, items: Iterable[Entry] | None = None
 
 
 def _is_remote(entries: Sequence[Entry]) -> bool:
-    """Remote files are read in this process, as its TensorFlow knows them."""
+    """Remote files are read in this process, as it alone has their credentials."""
     return any("://" in entry.path and storage.is_remote(entry.path) for entry in entries)
 
 
@@ -85,7 +86,7 @@ def _scan_stream(entries: Iterator[Entry], format: str) -> Iterator[Index]:
 def _listed(source: Source, parallel: bool) -> tuple[list[Entry], list[Probe | str]]:
     probe_all: Callable[[Sequence[Entry]], list[Probe | str]] = _probe_in_parallel if parallel else probe_entries
     if is_mirrored(source.path):
-        return remote.scan(source._replace(list_entries=lambda _: list(_entries(source))), probe_all)
+        return remote_scan.scan(source._replace(list_entries=lambda _: list(_entries(source))), probe_all)
     entries = list(_entries(source))
     return entries, probe_all(entries)
 
@@ -142,12 +143,15 @@ def scan_all(sources: Sequence[Source], rebuild: bool) -> Iterator[Index]:
     slots = [Slot([source]) for source in sources]
     known = [None if rebuild else slot.read(mapped=False) for slot in slots]
     archives = [i for i, source in enumerate(sources) if source.is_archive and known[i] is None]
-    if len(archives) >= 4 * loky.cpu_count():
-        large = sum(sources[i].path.stat().st_size for i in archives) >= MANY_BYTES
-        large = large and not any(is_mirrored(sources[i].path) for i in archives)
+    is_remote = any(is_mirrored(sources[i].path) for i in archives)
+    if is_remote or len(archives) >= 4 * loky.cpu_count():
+        large = not is_remote and sum(sources[i].path.stat().st_size for i in archives) >= MANY_BYTES
         with _workers(large) as workers, _progress(len(archives), " shards") as progress:
             scan = partial(_scan_cached, rebuild=rebuild, parallel=False)
-            results = workers.map(scan, [sources[i] for i in archives], [slots[i] for i in archives])
+            if is_remote:
+                results = storage.in_parallel(lambda i: scan(sources[i], slots[i]), archives, REMOTE_ARCHIVES)
+            else:
+                results = workers.map(scan, [sources[i] for i in archives], [slots[i] for i in archives])
             for i, index in zip(archives, results, strict=True):
                 known[i] = index.compact()
                 progress.update()
@@ -182,4 +186,6 @@ def build_index(sources: Sequence[Source], rebuild: bool, joined_as: Sequence[st
         index.notes += filter(None, [repeated_ids(index)])
         return index
 
-    return Slot(sources, joined_as if any(joined_as) else ()).get(join, mapped=True, rebuild=rebuild)
+    index = Slot(sources, joined_as if any(joined_as) else ()).get(join, mapped=True, rebuild=rebuild)
+    remote_scan.make_readable(sources, index)
+    return index

@@ -10,7 +10,7 @@ from ..errors import CorpusError
 from ..formats.parsing.copies import with_whole_copy
 from ..formats.parsing.source import Options
 from ..index.index import Index
-from . import remote
+from . import remote_scan
 from .sources import found_sources
 
 
@@ -19,7 +19,7 @@ def _convert(copy: str, origin: str, known: list[int], options: list[Any]) -> No
         raise CorpusError(f"{origin}: the shard has changed since it was indexed, or is gone. Open the corpus again.")
     with found_sources(origin) as (sources, _):
         source = sources[0]._replace(options=Options(*options), copy=Path(copy))
-        with remote.fetched(source.files):
+        with remote_scan.fetched(source.files):
             with_whole_copy(source, lambda: list(source.list_entries(source)))
 
 

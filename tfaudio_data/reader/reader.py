@@ -57,12 +57,11 @@ class Reader:
             "cache_offset": self._cache_offsets(rows),
         }
         width = tf.maximum(tf.reduce_max(lengths), 1) if width is None else width
-        return Request(*self.staging.locate(paths, records), width)
+        return Request(paths, records, width)
 
     def load(self, request: Request, features: Features | None = None) -> tuple[tf.Tensor, tf.Tensor]:
         """The padded rows or their features, and for each row what failed, or "". A row that fails is silent."""
-        values, errors = self._load(request, features)
-        return values, self.staging.release(request.paths, errors)
+        return self.staging.load(self._load, request, features)
 
     def report(self, rows: tf.Tensor, errors: tf.Tensor, noun: str, consequence: str) -> tf.Tensor:
         """Raises what failed, or prints it with its `consequence`. Gives which rows did, for what has to wait."""

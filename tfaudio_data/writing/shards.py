@@ -108,9 +108,7 @@ def _audio_fields(corpus: Corpus, format: str, drop: Collection[str]) -> list[st
 
 def _opened(source: Any, sample_rate: int | None, storage_options: Any) -> Corpus | Iterable[Any]:
     if _is_path(source) or (isinstance(source, list | tuple) and source and all(map(_is_path, source))):
-        return open_unchecked(
-            source, sample_rate=sample_rate, **({"storage_options": storage_options} if storage_options else {})
-        )
+        return open_unchecked(source, sample_rate=sample_rate, storage_options=storage_options)
     if isinstance(source, Mapping) or not isinstance(source, Corpus | Iterable):
         raise TypeError(f"source must be a Corpus, a path or an iterable of arrays, but is {type(source).__name__}.")
     return source

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .. import storage
 from ..errors import CorpusError, listing, warn
 from ..formats import memory
 from ..indexing.building import build_index
@@ -20,7 +21,10 @@ def open_unchecked(
     """`open_corpus` for callers that report the problems themselves. The corpus may be empty."""
     with found_sources(paths, **options) as (sources, names):
         index = build_index(sources, reindex, names)
-    return Corpus(index if events is None or not len(index) else with_events(index, events, reindex))
+    if events is not None and len(index):
+        with storage.using(options.get("storage_options"), patterns_of(events)):
+            index = with_events(index, events, reindex)
+    return Corpus(index)
 
 
 def report(corpus: Corpus, paths: Paths | Table) -> Corpus:
@@ -51,6 +55,7 @@ def open_corpus(
     time_unit: str | None = None,
     sample_bits: int | None = None,
     allow_missing: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
     reindex: bool = False,
 ) -> Corpus:
     """Opens a corpus in any of the formats of docs/formats.md, and indexes it the first time.
@@ -68,6 +73,8 @@ def open_corpus(
         time_unit: "seconds", "ms" or "samples", for columns of times whose names do not tell.
         sample_bits: 16, 24 or 32: the scale of samples that are stored in integers of 32 bits or more.
         allow_missing: Opens a set of shards that has gaps, or a pack that did not finish.
+        storage_options: For URLs: the arguments of their fsspec driver, such as keys or an endpoint, or a dict of
+            those for each scheme. They stay in the memory of this process.
         reindex: Scans again, whatever is cached. Needed after whole audio files of a manifest changed their lengths.
     """
     paths = list(paths) if isinstance(paths, Iterator) else paths
@@ -81,6 +88,7 @@ def open_corpus(
         time_unit=time_unit,
         sample_bits=sample_bits,
         allow_missing=allow_missing,
+        storage_options=storage_options,
         reindex=reindex,
     )
     return report(corpus, paths)

@@ -17,8 +17,8 @@ from ..index.editing import with_arrays
 from ..index.events import Event, Timelines
 from ..index.index import Index
 from ..index.names import name_key
-from . import remote
-from .paths import Paths, expand_braces, paths_of, patterns_of
+from . import remote, remote_scan
+from .paths import Paths, paths_of, patterns_of
 from .spans import TOLERANCE_SECONDS
 
 
@@ -71,7 +71,7 @@ def _remarks(index: Index, events: Events, matches: _Matches, place: str) -> lis
 
 
 def _columns(index: Index, files: Sequence[Path], place: str) -> Arrays:
-    with remote.fetched(files):
+    with remote_scan.fetched(files):
         events = read_events(files)
     matches = _Matches(index, events)
     if not matches.timelines:
@@ -91,7 +91,8 @@ def with_events(index: Index, paths: Paths, rebuild: bool) -> Index:
     """In place of any that it has."""
     patterns = patterns_of(paths)
     try:
-        with remote.mirrored(patterns, expand_braces) as local:
+        with remote.mirror_of(patterns) as places:
+            local = [path for pattern in patterns for path in places[pattern]]
             files = list(event_files(paths_of(local)))
             recipe = ["events", [(str(file), stamp(file)) for file in files]]
             build = partial(_columns, index, files, patterns[0])

@@ -171,9 +171,12 @@ class _Shard:
 
 
 def shard_index(entries: Sequence[Entry], probes: Sequence[Probe | str], format: str, stamps: Stamps) -> Index:
-    """The index of one shard. `probes` are of the entries' own audio."""
+    """The index of one shard. `probes` are of the entries' own audio, and may go on with their audio fields."""
     shard = _Shard(stamps)
-    partners = iter(probe_entries([each for entry in entries for each in (entry.audio_fields or {}).values()]))
-    for position, (entry, audio) in enumerate(zip(map(finished, entries), probes, strict=True)):
+    partners = iter(
+        probes[len(entries) :]
+        or probe_entries([each for entry in entries for each in (entry.audio_fields or {}).values()])
+    )
+    for position, (entry, audio) in enumerate(zip(map(finished, entries), probes[: len(entries)], strict=True)):
         shard.add(position, entry, audio, partners)
     return shard.index(format)

@@ -11,6 +11,7 @@ from ..audio.mp3_spans import Mp3Frames
 from ..audio.probe import Probe, probe
 from ..audio.stored import read_stored
 from ..formats.parsing.source import Entry, Raw
+from .remote_probe import probe_remote
 from .spans import extent, is_span, samples_in
 
 LONG_MP3_SAMPLES = 1 << 19
@@ -31,7 +32,11 @@ def _probe_raw(entry: Entry, raw: Raw) -> Probe:
 
 def probe_entries(entries: Sequence[Entry]) -> list[Probe | str]:
     """For each entry, what its audio is or why it cannot be used."""
+    has_urls = any("://" in entry.path for entry in entries)
+    return probe_remote(entries, _probe_whole) if has_urls else _probe_whole(entries)
 
+
+def _probe_whole(entries: Sequence[Entry]) -> list[Probe | str]:
     @lru_cache(None)  # spans share their recording
     def probe_stored(*stored: Any) -> Probe | str:
         try:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from .. import arguments, storage
 from ..audio.limits import MAX_RATE
-from ..cache.mirror import with_urls
 from ..errors import CorpusError
 from ..formats import find_sources
 from ..formats.memory import is_table, table_source
@@ -17,7 +16,7 @@ from ..formats.parsing.source import SAMPLE_BITS, TIME_UNITS, Options, Source
 from . import remote
 from .audio_fields import with_audio_aside
 from .numbering import refuse_missing_shards
-from .paths import PathLike, Paths, expand_braces, paths_of, patterns_of
+from .paths import PathLike, Paths, paths_of, patterns_of
 
 Table = Any  # a DataFrame, a dict of columns or a list of dicts
 Joined = Paths | Table | Mapping[str, Paths | Table] | None
@@ -35,7 +34,7 @@ def _options(
     named = {arguments.choice("each key of columns", role, ROLES): str(name) for role, name in (columns or {}).items()}
     return Options(
         sample_rate=None if sample_rate is None else arguments.integer("sample_rate", sample_rate, 1, MAX_RATE),
-        data_root=None if data_root is None else str(data_root),
+        data_root=None if data_root is None else storage.public(str(data_root)),
         columns=dict(sorted(named.items())) or None,
         time_unit=arguments.choice("time_unit", time_unit, (None, *TIME_UNITS)),
         sample_bits=arguments.choice("sample_bits", sample_bits, (None, *SAMPLE_BITS)),
@@ -66,7 +65,12 @@ def _of_table(table: Any, options: Options) -> Source:
 
 @contextmanager
 def found_sources(
-    paths: Paths | Table, *, join: Joined = None, allow_missing: bool = False, **given: Any
+    paths: Paths | Table,
+    *,
+    join: Joined = None,
+    allow_missing: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    **given: Any,
 ) -> Iterator[tuple[list[Source], list[str | None]]]:
     """The sources, and for each the field that it is joined as, or None. Remote ones can be read inside the block.
 
@@ -74,13 +78,14 @@ def found_sources(
     """
     options, groups = _options(**given), _groups(paths, join)
     patterns = [[] if is_table(group.given) else patterns_of(group.given) for group in groups]
+    named = list(chain(*patterns))
     sources: list[Source] = []
     names: list[str | None] = []
     try:
         # One mirror serves all groups, as two of the same folder would wait for each other.
-        with remote.mirrored(list(chain(*patterns)), expand_braces) as local:
+        with storage.using(storage_options, [*named, options.data_root or ""]), remote.mirror_of(named) as local:
             for group, written in zip(groups, patterns, strict=True):
-                own = _in_mirror(written, local) if len(groups) > 1 else local
+                own = [path for pattern in written for path in local[pattern]]
                 chosen = options._replace(is_parallel=group.is_joined)
                 found = find_sources(paths_of(own), chosen, own) if written else [_of_table(group.given, chosen)]
                 if written and not allow_missing:
@@ -90,16 +95,3 @@ def found_sources(
             yield sources, names
     except OSError as error:
         raise CorpusError(f"{error.filename}: it cannot be read: {error.strerror}.") from error
-
-
-def _in_mirror(patterns: list[str], mirrored: list[str]) -> list[str]:
-    """The patterns, with those of the `mirrored` paths that they name in place of URLs."""
-    paths = {with_urls(path): path for path in mirrored}
-    found = []
-    for pattern in patterns:
-        if not storage.is_remote(pattern):
-            found.append(pattern)
-            continue
-        for name in [pattern] if storage.exists(pattern) else expand_braces(pattern):
-            found += [paths[url.rstrip("/")] for url in ([name] if storage.exists(name) else storage.glob(name))]
-    return found

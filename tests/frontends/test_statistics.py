@@ -54,6 +54,22 @@ def test_padding_filler_and_failed_rows_do_not_count(tmp_path):
     np.testing.assert_allclose([statistics.mean, statistics.std], [frames.mean(0), frames.std(0)], rtol=1e-9)
 
 
+@pytest.mark.parametrize("part", ["rank", "sub_epochs", "mixture", "masks"])
+def test_each_utterance_counts_once_and_without_masks(tmp_path, part):
+    corpus = tad.open_corpus(write_manifest(tmp_path, LENGTHS))
+    options = {
+        "rank": {"rank": 1, "num_ranks": 2},
+        "sub_epochs": {"sub_epochs": 2},
+        "masks": {"augment": [tad.SpecAugment()]},
+    }.get(part, {})
+    if part == "mixture":
+        corpus = tad.mix([corpus.filter(max_seconds=0.2), corpus.filter(min_seconds=0.2)], weights=[5, 1])
+    statistics = tad.Statistics.from_pipeline(tad.Pipeline(corpus, features=tad.LogMel(40), **options))
+    frames = all_frames(tad.LogMel(40), range(5))
+    assert statistics.num_frames == len(frames)
+    np.testing.assert_allclose([statistics.mean, statistics.std], [frames.mean(0), frames.std(0)], rtol=1e-9)
+
+
 def test_statistics_of_other_features_are_refused():
     statistics = tad.Statistics([0] * 80, [1] * 80, front_end=tad.LogMel(80).get_config())
     with pytest.raises(ValueError, match=r"name='logmel'.*name='kaldi_fbank'"):

@@ -36,7 +36,7 @@ def _probes(graph: Graph, rng: np.random.Generator) -> Iterator[tuple[np.ndarray
 
 def check_agreement(graph: Graph, run: Run) -> float:
     """Returns the largest difference that it saw, or raises ExportError."""
-    rng, differences, refusal = np.random.default_rng(0), [], None
+    rng, differences, refusal = np.random.default_rng(0), list[float](), None
     precision = max(RELATIVE_TOLERANCE, 4 * graph.model.half_epsilon if graph.model else 0)
     for waveforms, lengths in _probes(graph, rng):
         loaded, loaded_lengths = graph.loaded(waveforms, lengths)

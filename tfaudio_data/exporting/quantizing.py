@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..augment.spec_augment import SpecAugment
 from ..frontends.layer import FLOAT_SCOPE
+from ..frontends.statistics import over_all
 from ..pipeline.pipeline import Pipeline
 from .formats import interpreter, load_export, tflite_converter
 from .graph import Graph
@@ -20,11 +20,8 @@ _FLOAT_NAMES = (FLOAT_SCOPE, "ctc_output")  # the latter marks padding with a va
 
 def calibration_waveforms(pipeline: Pipeline, graph: Graph) -> list[np.ndarray]:
     """Utterances from all over the pipeline's corpus, with its augmentations, as the graph takes them."""
-    whole = {"rank": 0, "num_ranks": 1, "input_context": None, "sub_epochs": 1, "cache": None}
-    mixed = {"shuffle": True, "shuffle_shards": None, "seed": 0}
     rate = graph.input_rate or pipeline.sample_rate
-    augment = [item for item in pipeline.augment if not isinstance(item, SpecAugment)]
-    plain = pipeline._changed(features=None, labels=None, augment=augment, sample_rate=rate, **whole, **mixed)
+    plain = over_all(pipeline, features=None, sample_rate=rate, shuffle=True, shuffle_shards=None)
     rows = (
         row[: min(length, MAX_SECONDS * rate)].copy()
         for batch in plain.epoch(0).as_numpy_iterator()

@@ -67,8 +67,9 @@ def _parts(source: Any, keras_model: Any) -> tuple[FrontEnd | None, Model | None
 def _clip(source: Any, front_end: FrontEnd | None, model: Model) -> Clip | None:
     """The pipeline's crop where the model depends on it, and else the lengths that give the model's frames."""
     frames, frames_for = model.shape[1], front_end.frames_for if front_end else int
-    for crop in reversed(source.augment if isinstance(source, Pipeline) else ()):
-        short: Any = getattr(crop, "short", "pad")
+    augment: Any = source.augment if isinstance(source, Pipeline) else ()
+    for crop in reversed(augment):
+        short = getattr(crop, "short", "pad")
         if crop.type_name in (_FIXED_CROPS if frames is None else (*_FIXED_CROPS, "RandomCrop")):
             size = round(crop.seconds * source.sample_rate)
             if frames in (None, frames_for(size)):
@@ -115,5 +116,5 @@ def graph_for(
         fields["clip"] = _clip(source, front_end, model)
     if kind is WavGraph and isinstance(source, Pipeline) and isinstance(source._settings.content.channel, int):
         fields["channel"] = source._settings.content.channel
-    rates = {"sample_rate": rate, "input_rate": input_rate or rate}
-    return kind(front_end=front_end, model=model, lengths=lengths, rows=rows, **rates, **fields)
+    fields |= {"sample_rate": rate, "input_rate": input_rate or rate}
+    return kind(front_end=front_end, model=model, lengths=lengths, rows=rows, **fields)

@@ -89,7 +89,7 @@ class StreamingGraph(Graph):
             rows, size = tf.shape(waveform)[0], len(self._first_state)
             first = tf.tile(self._first_state[None], [rows, 1])
             state = tf.concat([state, first], 1)[:, :size]
-            last, signal, parts, start = self._is_last(waveform, state), waveform, [], 0
+            last, signal, parts, start = self._is_last(waveform, state), waveform, list[tf.Tensor](), 0
             for stage in self._stages:
                 signal, part = stage(signal, state[:, start : start + stage.state_size], last)
                 parts, start = [*parts, part], start + stage.state_size

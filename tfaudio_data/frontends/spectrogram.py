@@ -10,7 +10,7 @@ from ..ops.recipe import Recipe
 from .mel import MAX_WINDOW, MelFrontEnd
 from .statistics import Normalize
 
-_WINDOWS = {"hann": np.hanning, "hamming": np.hamming, "rectangular": np.ones}
+_WINDOWS: dict[str, Any] = {"hann": np.hanning, "hamming": np.hamming, "rectangular": np.ones}
 
 
 def stft_recipe(

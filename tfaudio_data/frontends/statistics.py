@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from tqdm import tqdm
 
+from ..corpus.corpus import Corpus
 from ..errors import CorpusError
 from .json_files import read_object, write_object
 
@@ -21,6 +22,16 @@ def _vector(name: str, values: Any) -> np.ndarray:
     if vector.ndim != 1 or not np.isfinite(vector).all():
         raise ValueError(f"{name} must be a list of finite numbers, one for each bin, but is {values!r:.80}.")
     return vector
+
+
+def over_all(pipeline: Any, **changes: Any) -> Any:
+    """A Pipeline like this one whose epoch holds each utterance once, without labels and SpecAugment's masks."""
+    masks = [step.augmentation for step in pipeline._steps.masking]
+    return pipeline._with(
+        corpus=Corpus(pipeline.corpus._index),  # without a mixture's shares
+        augment=[item for item in pipeline.augment if item not in masks],
+        **{"labels": None, "cache": None, "rank": 0, "num_ranks": 1, "input_context": None, "sub_epochs": 1} | changes,
+    )
 
 
 class Statistics:
@@ -45,9 +56,13 @@ class Statistics:
 
     @classmethod
     def from_pipeline(cls, pipeline: Any, epoch: int = 0) -> "Statistics":
-        """Over the features of one epoch of a Pipeline. Padding and rows of weight 0 do not count."""
+        """Over each utterance of a Pipeline once, whatever its ranks, sub-epochs or mixture, with the draws of `epoch`.
+
+        Padding, rows of weight 0 and SpecAugment's masks, which come after normalisation, do not count.
+        """
         if pipeline.features is None:
             raise ValueError('The pipeline gives waveforms. Build it with a front end, such as features="logmel".')
+        pipeline, epoch = over_all(pipeline), epoch // pipeline.sub_epochs
         count, mean, spread = 0, np.zeros(1), np.zeros(1)
         batches = pipeline.epoch(epoch).as_numpy_iterator()
         for batch in tqdm(batches, "statistics", pipeline.steps_per_epoch, leave=False, disable=None, delay=2):
@@ -55,6 +70,8 @@ class Statistics:
             frames = batch["inputs"][np.arange(batch["inputs"].shape[1]) < lengths[:, None]].astype(np.float64)
             if not len(frames):
                 continue
+            # Each channel's frames count as frames.
+            frames = np.moveaxis(frames, 1, -1).reshape(-1, frames.shape[1]) if frames.ndim > 1 else frames[:, None]
             # Merging means and squared distances loses no digits, as a sum of squares would.
             own = frames.mean(axis=0)
             frames -= own

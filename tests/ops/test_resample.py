@@ -64,6 +64,38 @@ def test_length_is_rounded_and_the_stock_twin_agrees(length, rates, known):
 TRACED_TWIN = tf.function(stock_resample, [tf.TensorSpec([None])] + [tf.TensorSpec([], tf.int64)] * 3, autograph=False)
 
 
+@pytest.mark.parametrize("rates", [(14400, 16000), (52800, 16000), (48000, 16000), (8000, 16000), (21600, 16000)])
+def test_long_signals_agree_with_the_twin_and_keep_their_digital_silence(simd, rates):
+    waveform = signal(90000)[:, 0]
+    waveform[:3000] = waveform[20000:20900] = waveform[-2000:] = 0
+    out = tad.resample(waveform, *rates).numpy()
+    twin = stock_resample(tf.constant(waveform), *tf.constant([*rates[::-1], len(out)], tf.int64)).numpy()
+    np.testing.assert_allclose(out, twin, atol=1e-6)
+    assert np.count_nonzero(out[twin == 0]) <= 12 < np.sum(twin == 0)  # a sample or two at each edge
+
+
+def test_the_number_of_lanes_changes_no_result(kernels, request):
+    request.addfinalizer(lambda: kernels.symbols.tfaudio_use_avx512(1))
+    waveform, results = signal(50000)[:, 0], []
+    front_ends = [tad.LogMel(), tad.KaldiFbank(23), tad.Spectrogram(256, 160, 384, 0.3), tad.Spectrogram(10, 3, 12)]
+    for wanted in (0, 1):
+        kernels.symbols.tfaudio_use_avx512(wanted)
+        results.append([tad.perturb_speed(waveform, 1.1), *(each.batch([waveform], [50000])[0] for each in front_ends)])
+    for narrow, wide in zip(*results, strict=True):
+        np.testing.assert_allclose(narrow, wide, atol=2e-4)
+
+
+@pytest.mark.parametrize("rates", [(8000, 16000), (44100, 16000), (16000, 16000)])
+def test_the_native_ops_have_the_gradient_of_their_twins(kernels, rates):
+    waveform, front_end = tf.constant(signal(1500)[:, 0]), tad.Spectrogram(64, 32)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(waveform)
+        native = tad.resample(waveform, *rates)
+        twin = stock_resample(waveform, *tf.constant([*rates[::-1], len(native)], tf.int64))
+        losses = [tf.reduce_sum(each**2) for each in (front_end.batch(native[None], [len(native)])[0], front_end(twin))]
+    np.testing.assert_allclose(*(tape.gradient(loss, waveform) for loss in losses), atol=1e-3)
+
+
 def test_ratio_one_is_the_identity():
     waveform = signal(999)[:, 0]
     np.testing.assert_array_equal(tad.resample(waveform, 8000, 8000), waveform)

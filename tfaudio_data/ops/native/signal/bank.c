@@ -8,6 +8,8 @@
 enum { PHASES = 512, MAX_EXACT_BYTES = 8 << 20, MAX_SHARED_BYTES = 96 << 20 };
 /* Outputs far from a centre need more inputs, and close centres more sums. */
 enum { MIRRORED_PERIOD = 48 };
+/* Longer periods need larger matrices, and shorter ones wider margins. */
+enum { MAX_BLOCK_PHASES = 72, MAX_MARGIN = 10 };
 
 static double bessel_i0(double x) {
   double sum = 1, term = 1;
@@ -27,7 +29,7 @@ static float weight(const Filter *filter, double band, double peak, double dista
 
 static size_t bank_bytes(const Bank *bank) {
   size_t rows = bank->pairs[0] ? 2 * (bank->pairs[0] + bank->pairs[1]) : bank->period ? bank->period : bank->phases + 1;
-  size_t size = rows * bank->taps * sizeof(float);
+  size_t size = (bank->margin ? 3 * BLOCK * (size_t)bank->period * bank->stride : rows * bank->taps) * sizeof(float);
   return (size + 63) / 64 * 64;
 }
 
@@ -58,6 +60,37 @@ static void fill_mirrored(const Bank *bank, double band, double peak) {
         }
 }
 
+/* Returns whether blocks suit the ratio. */
+static int plan_blocks(Bank *bank) {
+  for (int64_t repeats = 1; repeats * bank->up <= MAX_BLOCK_PHASES && repeats * bank->down <= MAX_BLOCK_PHASES; repeats++) {
+    const int64_t period = repeats * bank->up, stride = repeats * bank->down, margin = bank->reach / stride + 1;
+    if (margin <= MAX_MARGIN) return bank->period = period, bank->stride = stride, bank->margin = margin, 1;
+  }
+  return 0;
+}
+
+static void fill_blocks(Bank *bank, double band, double peak) {
+  const int64_t period = bank->period, stride = bank->stride, margin = bank->margin;
+  double cosines[BLOCK], sines[BLOCK], taps[2 * MAX_MARGIN + 1];
+  for (int i = 0; i < BLOCK; i++) {
+    bank->cosines[i] = cosines[i] = cos(2 * M_PI * i / BLOCK), sines[i] = sin(2 * M_PI * i / BLOCK);
+    bank->sines[i] = -sines[i];
+  }
+  for (int64_t pair = 0; pair < stride * period; pair++) {
+    const double distance = pair / period - (double)(pair % period) * stride / period;
+    for (int64_t tap = -margin; tap <= margin; tap++) taps[margin + tap] = weight(&bank->filter, band, peak, distance + tap * stride) / BLOCK;
+    for (int row = 0; row < BLOCK; row++) {
+      double re = 0, im = 0;
+      for (int64_t tap = -margin; tap <= margin; tap++) {
+        const int angle = (row / 8 + row % 8 * 8) * (tap + BLOCK) % BLOCK;
+        re += taps[margin + tap] * cosines[angle], im += taps[margin + tap] * sines[angle];
+      }
+      float *weights = bank->weights + 3 * (row * stride * period + pair);
+      weights[0] = re, weights[1] = im - re, weights[2] = re + im;
+    }
+  }
+}
+
 static Bank *build(const Filter *filter, int64_t up, int64_t down) {
   Bank *bank = malloc(sizeof *bank);
   if (!bank) return NULL;
@@ -65,12 +98,13 @@ static Bank *build(const Filter *filter, int64_t up, int64_t down) {
   int64_t reach = filter->zero_crossings / band, repeats = GROUP / gcd(up, GROUP);
   *bank = (Bank){.filter = *filter, .up = up, .down = down, .reach = reach, .period = up * repeats, .stride = down * repeats};
   bank->taps = 2 * reach + 2 + ((GROUP - 1) * down + up - 1) / up;
-  if (up <= MAX_MIRRORED_UP) plan_mirrored(bank);
+  if (!plan_blocks(bank) && up <= MAX_MIRRORED_UP) plan_mirrored(bank);
   else if (bank_bytes(bank) > MAX_EXACT_BYTES)
     bank->period = 0, bank->phases = ceil(PHASES * narrowing), bank->taps = (2 * reach + 2 + 15) / 16 * 16;
   float *next = bank->weights = aligned_alloc(64, bank_bytes(bank));
   if (!next) return free(bank), NULL;
 
+  if (bank->margin) return fill_blocks(bank, band, peak), bank;
   if (bank->pairs[0]) return fill_mirrored(bank, band, peak), bank;
   for (int64_t first = 0; first < bank->period; first += GROUP)
     for (int64_t tap = 0; tap < bank->taps; tap++)

@@ -14,9 +14,9 @@ typedef struct {
   float floor, preemphasis, exponent, spectrum_floor;
 
   /* Filled by logmel_prepare. */
-  f32x8 *signal, *power;
+  void *signal, *power; /* vectors, with a frame in each lane */
   float *padded_window, *spare, *cosines, *sines;
-  int *places, *first, *last;
+  int *places, *first, *widths;
 } LogMel;
 
 /* Builds the tables in `memory`. Returns NULL, or what is wrong. */
@@ -25,6 +25,21 @@ const char *logmel_prepare(LogMel *logmel, Buffer *memory);
 void logmel_set_gain(const LogMel *logmel, float gain);
 /* Writes [frames][num_bins] for a waveform of `size` samples. */
 void logmel_compute(const LogMel *logmel, const float *waveform, int64_t size, float *out, int64_t frames);
+
+/* Between logmel.c and logmel_lanes.h. */
+enum { MAX_LANES = 16, TOGETHER = 4 };
+void logmel_8_lanes(const LogMel *logmel, const float *waveform, int64_t size, float *out, int64_t frames);
+void logmel_16_lanes(const LogMel *logmel, const float *waveform, int64_t size, float *out, int64_t frames);
+/* Copies `count` samples from `start` on to `spare`, with the margins and silence where the waveform is not.
+ * Returns whether any come from the waveform. */
+int logmel_copy_edge(const LogMel *logmel, const float *waveform, int64_t size, int64_t start, int64_t count);
+
+INLINE int whole_vectors(int size) { return (size + MAX_LANES - 1) & -MAX_LANES; }
+
+/* The FFT's next step on blocks of `span` values. */
+INLINE int next_radix(int span) {
+  return span % 5 == 0 ? 5 : span % 3 == 0 ? 3 : span % 8 == 0 && span != 16 ? 8 : span % 4 == 0 ? 4 : 2;
+}
 
 /* At least 1, since a short waveform is filled up with silence. */
 INLINE int64_t logmel_frames(const LogMel *m, int64_t size) {

@@ -1,7 +1,7 @@
 #include "bank.h"
 
 enum { PERIODS = 6 }; /* with two vectors each, they fill 12 of the 16 registers */
-enum { SHARING = 4, LANES = 16, LANE_OUTPUTS = 400 };
+enum { SHARING = 4, LANES = 16, LANE_OUTPUTS = 400, MAX_BLOCKS = 32 };
 
 typedef f32x8 Lanes[2];
 
@@ -152,7 +152,37 @@ INLINE void filter_mirrored(const Bank *bank, const float *in, int64_t size, flo
   }
 }
 
+/* A transform spreads its rounding over a block. Outputs that only silence reaches are made silent again. */
+static void restore_silence(const Bank *bank, const float *in, int64_t size, float *out, int64_t count) {
+  const int64_t reach = bank->reach + 1, up = bank->up, down = bank->down;
+  for (int64_t at = 0; at < size; at += reach) {
+    if (in[at]) continue;
+    int64_t start = at;
+    while (start > 0 && !in[start - 1]) start--;
+    while (at < size && !in[at]) at++;
+    const int64_t first = start ? ((start - 1 + reach) * up + down - 1) / down : 0;
+    const int64_t end = at == size ? count : at < reach ? 0 : (at - reach) * up / down + 1, last = end < count ? end : count;
+    if (first < last) memset(out + first, 0, (last - first) * sizeof(float));
+  }
+}
+
+static void filter_blocks(const Bank *bank, const float *in, int64_t size, float *out, int64_t count, float *spare) {
+  const int64_t kept = BLOCK - 2 * bank->margin, stride = bank->stride, period = bank->period;
+  float *work = spare + (-(uintptr_t)spare & 63) / sizeof(float), *edge = work + MAX_BLOCKS * BLOCK * (stride + period);
+  for (int64_t done = 0, from = -bank->margin * stride; done < count;) {
+    const int blocks = simd_widest && count - done > 16 * kept * period ? 32 : 16;
+    const int64_t outputs = blocks * kept * period;
+    const float *window = window_of(in, size, from, (blocks * kept + 2 * bank->margin) * stride, edge);
+    float *target = done + outputs <= count ? out + done : edge;
+    (blocks == 32 ? resample_32_blocks : resample_16_blocks)(bank, window, target, work);
+    if (target == edge) memcpy(out + done, edge, (count - done) * sizeof(float));
+    done += outputs, from += blocks * kept * stride;
+  }
+  restore_silence(bank, in, size, out, count);
+}
+
 static int64_t spare_size(const Bank *bank) {
+  if (bank->margin) return 2 * MAX_BLOCKS * BLOCK * (bank->stride + bank->period) + 16;
   if (bank->pairs[0]) return LANES * (2 * mirrored_periods(bank) * (bank->stride + bank->period) + 5 * bank->taps + PAIRS + 1);
   return bank->taps + (bank->period ? PERIODS * (bank->stride + bank->period) : SHARING * bank->taps + 16);
 }
@@ -178,7 +208,8 @@ const char *resample(const Filter *filter, int64_t up, int64_t down, const float
   const Bank *bank = bank_acquire(filter, up, down);
   if (!bank) return "does not fit into memory";
   float *spare = buffer_reserve(scratch, spare_size(bank) * sizeof(float));
-  if (spare && simd_wide) filter_wide(bank, in, size, out, count, spare);
+  if (spare && bank->margin) filter_blocks(bank, in, size, out, count, spare);
+  else if (spare && simd_wide) filter_wide(bank, in, size, out, count, spare);
   else if (spare) filter_body(bank, in, size, out, count, spare);
   bank_release(bank);
   return spare ? NULL : "does not fit into memory";

@@ -12,11 +12,10 @@ import tfaudio_data as tad
 RAMPS = [np.arange(1, size + 1, dtype=np.float32) / 2**14 for size in (1000, 1600, 2601)]
 
 
-@pytest.mark.parametrize("first", [[], [tad.TimeShift(0)]], ids=["leading", "later"])
-def test_crops_keep_their_part_and_pad_with_silence(folder_of, decoder, first):
+def test_crops_keep_their_part_and_pad_with_silence(folder_of, decoder):
     corpus = tad.open_corpus(folder_of("u", *RAMPS))
-    for crop, start in ((tad.CenterCrop(0.1), 500), (tad.FixedLength(0.1), 0)):
-        pipeline = tad.Pipeline(corpus, augment=[*first, crop], decoder=decoder)
+    for augment, start in (([tad.CenterCrop(0.1)], 500), ([tad.TimeShift(0), tad.FixedLength(0.1)], 0)):
+        pipeline = tad.Pipeline(corpus, augment=augment, decoder=decoder)
         rows = rows_by_id(pipeline)
         assert len(pipeline.boundaries) == 1 and pipeline.epoch(0).element_spec["inputs"].shape[1:] == [1600]
         np.testing.assert_array_equal(rows["u0"]["inputs"], np.pad(RAMPS[0], (0, 600)))
@@ -35,10 +34,10 @@ def test_an_exact_crop_gives_static_shapes_and_masks_that_keep_to_the_audio(fold
     assert masked[:, :48].any() and not masked[:, 48:].any()
 
 
-def test_masks_keep_off_the_silence_that_whisper_adds(folder_of, decoder):
+def test_masks_keep_off_the_silence_that_whisper_adds(folder_of):
     corpus, features = tad.open_corpus(folder_of("u", *[signal(16000)] * 6)), tad.WhisperLogMel(pad_seconds=10)
     plain = features(signal(16000)[:, 0]).numpy()
-    (batch,) = batches(tad.Pipeline(corpus, features=features, augment=[tad.SpecAugment()], decoder=decoder))
+    (batch,) = batches(tad.Pipeline(corpus, features=features, augment=[tad.SpecAugment()]))
     changed = np.abs(batch["inputs"] - plain) > 1e-2
     assert changed[:, :100].all(axis=2).any() and not changed[:, 100:].any()
     np.testing.assert_allclose(batch["inputs"][changed], plain[:100].mean(), atol=1e-3)

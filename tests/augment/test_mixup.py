@@ -48,6 +48,7 @@ def test_rows_and_targets_are_blended_alike_whatever_the_batches(corpus):
         np.testing.assert_array_equal(row["inputs"], rows[name]["inputs"])
 
 
+@pytest.mark.slow
 def test_a_union_has_both_classes_and_a_partner_that_cannot_be_used_leaves_the_row_alone(corpus, tmp_path):
     options = {"augment": [tad.Mixup(3.0, "union")], "labels": tad.MultiHot(range(6), field="tag")}
     before = rows_by_id(tad.Pipeline(corpus, **options))

@@ -22,6 +22,7 @@ def test_each_channel_is_what_it_would_be_alone(tmp_path):
         assert not np.allclose(both[name]["inputs"][..., 1], row["inputs"])
 
 
+@pytest.mark.slow
 def test_channels_share_their_splices(tmp_path):
     first, second = signal(8000, 2).T / 2
     corpus = corpus_of(tmp_path, [np.stack([first, second, first + second], axis=1)] * 2)

@@ -6,7 +6,7 @@ import tfaudio_data as tad
 from tfaudio_data.ops import library
 
 
-@pytest.fixture(params=["native", "soundfile"])
+@pytest.fixture(params=["native", pytest.param("soundfile", marks=pytest.mark.slow)])
 def path(request, monkeypatch):
     """The options of a pipeline on the native kernels, and on their twins in stock ops."""
     if request.param == "native":

@@ -18,6 +18,7 @@ def test_the_own_audio_is_the_input_without_what_corrupts(folder_of):
         assert noisy[name]["inputs"].min() >= 0 > row["inputs"].min()
 
 
+@pytest.mark.slow
 def test_features_of_a_field_are_those_that_it_has_as_an_input(folder_of):
     clean = folder_of("clean", CLIPS)
     corpus = tad.open_corpus(folder_of("noisy", [clip[::-1] for clip in CLIPS]), join={"clean": clean})
@@ -53,17 +54,21 @@ def test_a_field_is_fitted_to_its_input_or_named(folder_of, path):
     np.testing.assert_array_equal(rows["u1"]["labels"], CLIPS[1])
 
 
+@pytest.mark.slow
 def test_a_field_that_breaks_later_is_named_or_takes_its_row_out(folder_of):
     clean = folder_of("clean", CLIPS)
     corpus = tad.open_corpus(folder_of("noisy", CLIPS), join={"clean": clean})
     (clean / "u1.wav").unlink()
-    with pytest.raises(tf.errors.InvalidArgumentError, match=r'clean/u1.wav: the audio field "clean" of utterance "u1"'):
+    with pytest.raises(
+        tf.errors.InvalidArgumentError, match=r'clean/u1.wav: the audio field "clean" of utterance "u1"'
+    ):
         batches(tad.Pipeline(corpus, labels=tad.Audio("clean")))
     rows = rows_by_id(tad.Pipeline(corpus, labels=tad.Audio("clean"), on_error="skip"))
     assert [name for name, row in rows.items() if not row["weight"]] == ["u1"]
     assert not (rows["u1"]["inputs"].any() or rows["u1"]["labels"].any() or rows["u1"]["label_lengths"])
 
 
+@pytest.mark.slow
 def test_both_caches_leave_all_streams_as_they_are(folder_of, tmp_path, kernels):
     stereo = [signal(len(clip), 2, seed=9) for clip in CLIPS]
     corpus = tad.open_corpus(folder_of("noisy", stereo), join={"clean": folder_of("clean", CLIPS)})

@@ -20,6 +20,7 @@ def corpus(folder_of):
         ({"augment": [tad.FixedLength(2)], "speeds": (0.8, 1)}, '"u1" can last 2.5 s'),
         ({"augment": [tad.TimeStretch(0.5, 1), tad.CenterCrop(3)]}, '"u1" can last 4 s'),
         ({"augment": [tad.RandomCrop(3)]}, '"u0" would be played in a loop'),
+        ({"augment": [tad.TimeShift(0.1)]}, "pushes audio out of the row"),
     ],
 )
 def test_a_sequence_beside_a_crop_is_refused(corpus, options, cause):

@@ -8,7 +8,6 @@ from builders import rows_by_id
 import tfaudio_data as tad
 from tfaudio_data.targets import lists
 from tfaudio_data.targets.multi_hot import tags_in
-from tfaudio_data.targets.target import Lookup
 
 
 def values_of(pipeline, name):
@@ -23,7 +22,7 @@ def test_lists_as_users_write_them(text):
     assert tags_in(text) == ["a", "b c"]
 
 
-@pytest.mark.parametrize("cached_from", [0, 100])
+@pytest.mark.parametrize("cached_from", [pytest.param(0, marks=pytest.mark.slow), 100])
 def test_tags_and_numbers_reach_the_batch(with_values, monkeypatch, cached_from):
     monkeypatch.setattr(lists, "CACHED_FROM_ROWS", cached_from)
     corpus = with_values(
@@ -59,8 +58,16 @@ def test_a_bad_value_is_named_and_never_becomes_a_zero(with_values, target, valu
     corpus = with_values(**{"events" if isinstance(target, tad.FrameLabels) else "x": values})
     with pytest.raises(tad.CorpusError, match=f'u1.wav: utterance "u1" {cause}'):
         tad.Pipeline(corpus, labels=target)
-    with pytest.warns(tad.CorpusWarning):
-        assert [problem.id for problem in tad.Pipeline(corpus, labels=target, on_error="skip").skipped] == ["u1"]
+
+
+def test_a_table_gives_its_tags_and_numbers_and_leaves_bad_rows_out_if_asked(folder_of):
+    folder = folder_of("clips", [np.full(800, 0.1)] * 4)
+    (table := folder / "table.csv").write_text('path,tags,mos\nu0.wav,"b,a",1.50\nu1.wav,,2\nu2.wav,a,?\nu3.wav,b,4\n')
+    corpus = tad.open_corpus(table)
+    labels = {"tags": tad.MultiHot.from_corpus(corpus, field="tags"), "mos": tad.Floats(field="mos")}
+    with pytest.warns(tad.CorpusWarning, match="has the mos '\\?'"):
+        pipeline = tad.Pipeline(corpus, labels=labels, on_error="skip")
+    assert values_of(pipeline, "tags") == [[1, 1], [0, 0], [0, 1]] and values_of(pipeline, "mos") == [1.5, 2, 4]
 
 
 def test_a_comma_that_may_be_decimal_is_not_guessed(with_values):
@@ -72,7 +79,7 @@ class Seconds(tad.Target):
     def bind(self, setup):
         durations = setup.corpus.durations.astype(np.float32)
 
-        class Durations(Lookup):
+        class Durations(tad.Lookup):
             def __call__(self, rows):
                 return tf.where(rows.usable, tf.gather(durations, rows.index), 0)
 

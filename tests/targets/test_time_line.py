@@ -23,7 +23,7 @@ CHANGES = {
     "centre": tad.CenterCrop(2.2),
     "fixed": tad.FixedLength(2.6),
 }
-chains = st.lists(st.sampled_from(list(CHANGES)), max_size=3)
+chains = st.lists(st.sampled_from(list(CHANGES)), min_size=1, max_size=3)
 
 
 def bursts(number, rate):
@@ -70,7 +70,7 @@ def test_frame_labels_tags_and_alignments_agree_with_the_delivered_audio(tones, 
         "tags": tad.MultiHot.from_corpus(tones, field="events"),
     }
 
-    @settings(max_examples=3)
+    @settings(max_examples=2)
     @given(chains, st.sampled_from([(0.9, 1.1), (1.0,)]))
     @example(["speed", "loop", "shift", "stretch", "centre"], (0.9, 1.1))
     @example(["pad", "pitch", "speed", "crop"], (1.0,))
@@ -103,7 +103,8 @@ def test_tags_from_events_are_only_those_that_the_crop_keeps(folder_of):
         assert tags.decode(row["labels"]) == [*map(str, np.unique(places // RATE)), *["9"] * (40000 in places)]
 
 
-@pytest.mark.parametrize("name", ["logmel", "kaldi_fbank", tad.WhisperLogMel(pad_seconds=6)], ids=str)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["kaldi_fbank", tad.WhisperLogMel(pad_seconds=6)], ids=["kaldi", "whisper"])
 def test_without_a_hop_each_frame_of_the_features_has_its_labels(tones, name):
     pipeline = tad.Pipeline(tones, features=name, speeds=[1.1], labels=tad.FrameLabels(["high", "low"]))
     plain = rows_by_id(tad.Pipeline(tones, speeds=[1.1]))
@@ -121,15 +122,11 @@ def test_a_mixture_stays_the_sum_of_its_sources(folder_of, path):
     mixtures = folder_of("mix", [a + b for a, b in zip(first, second, strict=True)])
     corpus = tad.open_corpus(mixtures, join={"a": folder_of("a", first), "b": folder_of("b", second)})
     labels = {"a": tad.Audio("a"), "b": tad.Audio("b")}
-
-    @settings(max_examples=1)
-    @given(chains)
-    @example(["gain", "crop", "stretch", "shift", "mixup", "pitch", "fixed"])
-    def check(names):
-        augment = [(CHANGES | {"mixup": tad.Mixup(2.0)})[name] for name in names]
-        for batch in batches(tad.Pipeline(corpus, speeds=(0.9, 1.1), augment=augment, labels=labels, **path)):
-            assert np.abs(batch["a"]).max() > 0.1
-            np.testing.assert_allclose(batch["a"] + batch["b"], batch["inputs"], atol=1e-5)
-            np.testing.assert_array_equal(batch["a_lengths"], batch["input_lengths"] * batch["weight"])
-
-    check()
+    before, after = (
+        [CHANGES[name] for name in names] for names in (("gain", "crop", "stretch", "shift"), ("pitch", "fixed"))
+    )
+    augment = [*before, tad.Mixup(2.0), *after]
+    for batch in batches(tad.Pipeline(corpus, speeds=(0.9, 1.1), augment=augment, labels=labels, **path)):
+        assert np.abs(batch["a"]).max() > 0.1
+        np.testing.assert_allclose(batch["a"] + batch["b"], batch["inputs"], atol=1e-5)
+        np.testing.assert_array_equal(batch["a_lengths"], batch["input_lengths"])

@@ -8,8 +8,8 @@ from ..augment.base import Augmentation
 from ..augment.crop import Crop
 from ..augment.lengths import Lengths
 from ..augment.mixup import Mixup
-from ..augment.speed import RateChange
 from ..augment.steps import Steps
+from ..augment.time_shift import TimeShift
 from ..errors import CorpusError
 from .encoder import Encoder
 from .integers import Integers
@@ -44,6 +44,11 @@ def refuse_misfits(
     sizes, rates = (index[name][rows].astype(np.int64) for name in ("num_samples", "sample_rate"))
     seconds = sizes / rates
     ends = np.array([seconds.argmin(), seconds.argmax()])
+    if shifts := [item for item in augment if isinstance(item, TimeShift) and item.probability and item.max_seconds]:
+        raise ValueError(
+            f"{shifts[0]} pushes audio out of the row, but {kind} would give the labels of all of it. "
+            f"Leave out the shift; {_ADVICE}."
+        )
     for number, crop in enumerate(augment):
         if not isinstance(crop, Crop) or not crop.probability:
             continue
@@ -61,7 +66,7 @@ def refuse_misfits(
                 f'once. Pass short="pad"; {_ADVICE}.'
             )
     if isinstance(target, Integers):
-        changes_rate = set(speeds) != {1} or any(isinstance(item, RateChange) for item in augment)
+        changes_rate = set(speeds) != {1} or any(item.changes_length and not isinstance(item, Crop) for item in augment)
         _refuse_alignment(target, setup, rows, lookup.longest[rows], seconds if changes_rate else None)
 
 

@@ -55,6 +55,8 @@ def write_corpus(
     for result in map(packer, items_of_arrays(utterances, rate, False, repeat(Spool(folder)))):
         if isinstance(result, Problem):
             raise CorpusError(str(result))
+        if result.audio_fields:
+            raise ValueError(f'The layout "{format}" is written without audio fields. Use "shar" or "webdataset".')
         packed.append(result)
     packer.report()
     return LAYOUTS[format](folder, packed, shard_size)

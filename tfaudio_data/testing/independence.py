@@ -61,10 +61,11 @@ def assert_independent_across_epochs(
 
     Args:
         draws: The keys of the batch that hold a random draw for each row; by default "speed", if it varies.
-            "inputs", which a Pipeline with `augment` adds, must only differ for some utterance of equal speed.
+            "inputs", which a Pipeline with a random augmentation adds, must only differ for some utterance of equal speed.
     """
     passes = [rows_of(pipeline, number, sub_epochs) for number in range(max(2, num_passes))]
-    keys = _keys(draws, passes[0]) + ["inputs"] * (draws is None and bool(getattr(pipeline, "augment", ())))
+    is_augmented = any(item.is_random for item in getattr(pipeline, "augment", ()))
+    keys = _keys(draws, passes[0]) + ["inputs"] * (draws is None and is_augmented)
     for (a, first), (b, second) in combinations(enumerate(passes), 2):
         if [row["index"] for row in first] == [row["index"] for row in second]:
             raise AssertionError(f"Passes {a} and {b} have their utterances in the same order.")

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from ..corpus.corpus import Corpus
 from ..errors import listing
+from ..pipeline.pipeline import Pipeline
 from .sources import Source, assert_same, batches_of, entry, is_stream, listed, rows_of
 
 
@@ -112,14 +113,17 @@ def assert_within_batch_budget(
         if batch_seconds is None or rows == 1:
             continue
         allowed = int(batch_seconds * rate + 1e-6) // rows
-        if bins and features is None:
-            raise ValueError("The inputs are features. Pass their front end, or their frame shift, as features.")
-        if bins:
+        if bins and features is None and not (isinstance(pipeline, Pipeline) or sample_rate):
+            raise ValueError(
+                "The inputs have a third axis. Pass their front end or their frame shift as features, "
+                "or for channels their sample_rate."
+            )
+        if features is not None:
             allowed = int(
                 allowed / rate / features + 1.5 if isinstance(features, float) else features.num_frames(allowed)
             )
         if width > allowed:
             raise AssertionError(
-                f"Batch {step} has {rows} rows of {width} {'frames' if bins else 'samples'}, "
+                f"Batch {step} has {rows} rows of {width} {'samples' if features is None else 'frames'}, "
                 f"but batch_seconds={batch_seconds:g} allows so many rows only {allowed}."
             )

@@ -7,7 +7,6 @@ at its peak, with the pages of mapped files that it has touched, and privately a
 """
 
 import argparse
-import dataclasses
 import json
 import os
 import shutil
@@ -17,44 +16,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-
-RATE, SECONDS, TEXT_BYTES, SHARD_SIZE = 16000, 20, 60, 1000
-
-
-def make(manifest: Path, size: int) -> None:
-    import soundfile
-
-    import tfaudio_data as tad
-    from tfaudio_data.index import columns as layout
-    from tfaudio_data.indexing.slot import Slot
-    from tfaudio_data.indexing.sources import found_sources
-
-    rng = np.random.default_rng(0)
-    soundfile.write(manifest.with_name("recording.wav"), rng.uniform(-0.1, 0.1, SECONDS * RATE), RATE)
-    manifest.write_text(json.dumps({"audio_filepath": "recording.wav", "offset": 0, "text": "a"}))
-    one, num_shards = tad.open_corpus(manifest, reindex=True)._index, size // SHARD_SIZE
-    arrays = {name: np.broadcast_to(one[name][:1], size) for name in layout.COLUMNS}
-    arrays |= {name: np.repeat(one[name], num_shards) for name in layout.SHARD_COLUMNS}
-    for name in layout.STRINGS:
-        arrays |= {name: one[name][:0], f"{name}_sizes": np.broadcast_to(np.int32(0), size)}
-    for name in layout.SHARD_STRINGS:
-        arrays |= {key: np.tile(one[key], num_shards) for key in (name, f"{name}_sizes")}
-    arrays |= layout.pack_strings("root", [os.fsencode(f"{manifest.parent}/")] * num_shards)
-    digits = (48 + np.arange(size)[:, None] // 10 ** np.arange(9, -1, -1) % 10).astype(np.uint8)
-    names = np.tile(np.frombuffer(b"recording.wav", np.uint8), (size, 1))
-    for name, rows in {
-        "id": digits,
-        "name": names,
-        "text": rng.integers(97, 123, (size, TEXT_BYTES), np.uint8),
-    }.items():
-        arrays |= {name: rows.ravel(), f"{name}_sizes": np.broadcast_to(np.int32(rows.shape[1]), size)}
-    arrays["num_samples"] = rng.integers(RATE, SECONDS * RATE, size, np.int32)
-    arrays["start"] = rng.integers(0, SECONDS * RATE - arrays["num_samples"])
-    arrays["position"] = np.arange(size, dtype=np.int32) % SHARD_SIZE
-    arrays["shard_size"] = np.full(num_shards, SHARD_SIZE)
-    arrays["fingerprint"] = rng.integers(0, 2**64, num_shards, np.uint64)
-    with found_sources(manifest) as (sources, _):
-        Slot(sources).get(lambda: dataclasses.replace(one, arrays=arrays), mapped=False, rebuild=True)
+from scale.synthetic import RATE, make
 
 
 def memory() -> np.ndarray:
@@ -99,8 +61,7 @@ def main() -> None:
             print(json.dumps(measure(manifest, args.case)))
             return
         if not manifest.exists():
-            manifest.parent.mkdir(parents=True)
-            make(manifest, size)
+            make(manifest, np.random.default_rng(0).integers(RATE, 20 * RATE, size))
         for derived in (*folder.glob("cache/derived-*"), *folder.glob("cache/columns-*")):
             shutil.rmtree(derived)
         for case in ("only the index cached", "epoch", "rank 3 of 8", "resume at 95%"):

@@ -5,6 +5,8 @@ import pytest
 from builders import batches, same_batches, write_shards_of, write_spans
 
 import tfaudio_data as tad
+from tfaudio_data.plan.kinds import ONCE
+from tfaudio_data.plan.visits import plan_visits
 
 
 def spans(folder, lengths, **fields):
@@ -90,3 +92,25 @@ def test_what_cannot_be_mixed_is_named(corpora):
     ]:
         with pytest.raises(error, match=words):
             make()
+
+
+def test_under_a_crop_the_shares_are_those_of_what_is_delivered(tmp_path):
+    corpus = spans(tmp_path / "c", [8000, 800, 200] * 200, label=["long", "short", "shorter"] * 200)
+    pipeline = tad.Pipeline(tad.balance(corpus, "label"), augment=[tad.RandomCrop(0.025, short="keep")])
+    plan = pipeline.plan(0)
+    delivered = np.bincount(plan["index"] % 3, plan["input_lengths"]) / plan["input_lengths"].sum()
+    assert delivered == pytest.approx([1 / 3] * 3, abs=0.02)
+    assert [share.share for share in pipeline.shares(0).values()] == pytest.approx(delivered)
+
+
+def test_the_repeats_of_a_rare_utterance_do_not_open_its_whole_shard():
+    repeats = np.where(np.arange(2000) % 1000, ONCE // 2, 500 * ONCE)
+    visits, members = plan_visits(np.array([1000, 1000]), np.ones(2000, bool), None, repeats)
+    assert visits.counts.tolist() == [1000, *[1] * 499] * 2
+    assert members[visits.firsts[-1]] == 1000
+    assert visits.sizes.sum() == repeats.sum()
+
+
+def test_values_that_mean_the_same_are_one_group(tmp_path):
+    mixture = tad.balance(spans(tmp_path / "c", [400] * 4, speaker=[7, 7.0, "7", "007"]), "speaker", {7.0: 1, "007": 2})
+    assert (mixture.names, mixture.groups.tolist()) == (["007", "7"], [1, 1, 1, 0])

@@ -94,3 +94,14 @@ def test_a_state_of_a_release_goes_on_with_the_batches_that_its_run_had_left(tmp
     rest = [batch["index"].numpy().tolist() for batch in pipeline.epoch(*pipeline.resume(state))]
     assert rest[:7] == [[11, 9], [36, 57, 20], [55, 15, 48], [25, 53], [1, 6, 8], [35, 16], [7, 42]]
     assert rest[7:] == [[31], [5], [51], [24], [59]]
+
+
+def test_other_values_of_labels_or_other_groups_are_refused(tmp_path):
+    corpus = tad.open_corpus(write_spans(tmp_path, [400] * 8, speaker="xy" * 4, language="aaaabbbb"))
+    labels = tad.Classes(["x", "y"], field="speaker")
+    state = tad.Pipeline(corpus, labels=labels).state(0)
+    with pytest.raises(ValueError, match="label_values"):
+        tad.Pipeline(corpus.with_fields(speaker=list("yx" * 4)), labels=labels).resume(state)
+    assert tad.Pipeline(corpus.with_fields(language=list("ab" * 4)), labels=labels).resume(state) == (0, 0)
+    with pytest.raises(ValueError, match="mixture's groups"):
+        tad.Pipeline(tad.balance(corpus, "language")).resume(tad.Pipeline(tad.balance(corpus, "speaker")).state(0))

@@ -13,7 +13,7 @@ from ..errors import CorpusError
 
 COMMANDS = {
     name: import_module(f".{name}", __name__)
-    for name in ("inspect", "index", "verify", "pack", "buckets", "profile", "stats", "export", "serve")
+    for name in ("inspect", "index", "verify", "pack", "buckets", "plan", "profile", "stats", "export", "serve")
 }
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,12 +39,16 @@ def _durations(args: argparse.Namespace) -> np.ndarray:
     return corpus.durations
 
 
-def _plot(path: str, seconds: np.ndarray, outcomes: dict[str, Outcome]) -> None:
+def new_figure() -> Any:
     try:
         from matplotlib.figure import Figure
     except ImportError:
         raise ValueError("--plot needs matplotlib, which the extra [plot] installs.") from None
-    figure = Figure(figsize=(9, 5), layout="constrained")
+    return Figure(figsize=(9, 5), layout="constrained")
+
+
+def _plot(path: str, seconds: np.ndarray, outcomes: dict[str, Outcome]) -> None:
+    figure = new_figure()
     histogram, marks = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     histogram.hist(seconds.ravel(), 150, weights=np.full(seconds.size, 1 / len(seconds)), color="lightsteelblue")
     histogram.vlines(

@@ -9,8 +9,10 @@ from ..corpus.mixing import Mixture, Share
 from ..index.pages import content_digest
 from ..ops.keys import Purpose
 from ..ops.steps import Function, exact_options
+from ..plan.workload import Workload
 from ..reader.table import Column
 from .bucketing import Bucketing
+from .layout import Layout
 from .material import Material
 from .parts import CYCLE_LENGTH, Parts
 from .references import References
@@ -99,6 +101,20 @@ class Schedule:
         references, sizes, _ = self.tasks.of_epoch(epoch)
         rows, ends = np.where(references < 0, -1, references % len(self.keep)), np.cumsum(sizes).tolist()
         return [rows[end - size : end] for end, size in zip(ends, sizes.tolist(), strict=True)]
+
+    def workload(self, epoch: int) -> Workload:
+        """Of all ranks, were no pass continued."""
+        plan, rate = self.buckets, self.lengths.sample_rate
+        with tf.device("/CPU:0"):
+            layout = self.tasks.with_filler(Layout(*map(tf.constant, self.tasks.of_all_ranks(epoch))), 1)
+            lengths = self.rows_of(np.int64(epoch), layout.references).lengths.numpy()
+        sizes, buckets = layout.sizes.numpy(), layout.buckets.numpy()
+        firsts = np.cumsum(sizes) - sizes
+        widths = plan.boundaries[buckets] if self.batching.fixed_shapes else np.maximum.reduceat(lengths, firsts)
+        widths = np.maximum(widths, max(self.material.padded_samples, 1)) / rate
+        utterances, samples = (np.add.reduceat(values, firsts, dtype=np.int64) for values in (lengths > 0, lengths))
+        columns = (buckets // plan.divisions, sizes, utterances, widths, samples / rate)
+        return Workload(*(values.reshape(-1, plan.steps) for values in columns))
 
     def shares(self, epoch: int) -> dict[str, Share]:
         corpus, excluded = self.material.corpus, self.material.excluded

@@ -140,10 +140,6 @@ class Tasks:
         """A job to its tasks."""
         return Function(self._whole, *JOB)
 
-    @property
-    def either(self) -> Function:
-        return self.whole
-
     def at(
         self, steps: tf.data.Dataset, epoch: tf.Tensor, multiple: tf.Tensor, then: Callable[..., object] | None = None
     ) -> tf.data.Dataset:

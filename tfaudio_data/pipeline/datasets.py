@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
+from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework.config import is_op_determinism_enabled
@@ -40,7 +41,7 @@ class Datasets:
         return Function(load, *TASK)
 
     def _loaded(self, tasks: tf.data.Dataset, with_epoch: bool = False) -> tf.data.Dataset:
-        tasks = self._loader.inputs.reader.staging.ahead(tasks).prefetch(4 * self._threads)
+        tasks = self._loader.ahead(tasks).prefetch(4 * self._threads)
         return (self._load_with_epoch if with_epoch else self._load).parallel_map(tasks, self._threads + LOOKAHEAD)
 
     def _in_private(self, jobs: tf.data.Dataset, with_epoch: bool) -> tf.data.Dataset:
@@ -73,17 +74,19 @@ class Datasets:
             self._services[address] = served(self._tasks, self._loader, self._loaded, address)
         return self._services[address]
 
-    def of(
+    def of(self, jobs: tf.data.Dataset, _: Function, steps: int | None, **options: Any) -> tf.data.Dataset:
+        return self.of_jobs(jobs, steps, **options)
+
+    def of_jobs(
         self,
         jobs: tf.data.Dataset,
-        order: Function,
         steps: int | None,
         *,
         last: Step | None = None,
         service: str | None = None,
         with_epoch: bool = False,
     ) -> tf.data.Dataset:
-        """`order` gives a job's tasks. `last` is applied ahead of the prefetch, and `steps` elements then come."""
+        """`last` is applied ahead of the prefetch, and `steps` elements then come."""
         refuse_in_fork()
         with tf.device("/CPU:0"):
             if service is not None:
@@ -91,7 +94,7 @@ class Datasets:
             elif is_op_determinism_enabled():
                 dataset = self._in_private(jobs, with_epoch)
             else:
-                dataset = self._loaded(order.flat_map(jobs), with_epoch)
+                dataset = self._loaded(self._tasks.whole.flat_map(jobs), with_epoch)
         return self._finished(dataset, steps, last)
 
     def of_tasks(self, tasks: Sequence[tf.data.Dataset], last: Step | None = None) -> tf.data.Dataset:

@@ -122,9 +122,8 @@ class Pipeline:
         """
         start_step = arguments.integer("start_step", start_step, 0, self.steps_per_epoch)
         jobs = job(arguments.integer("epoch", epoch, 0), start_step, self._replicas)
-        order = self._schedule.tasks.whole
         steps = (self.steps_per_epoch - start_step) * self._replicas
-        return prefetched(self._datasets.of(jobs, order, steps, last=self._for_replicas, service=service), device)
+        return prefetched(self._datasets.of_jobs(jobs, steps, last=self._for_replicas, service=service), device)
 
     def stream(self, start_step: int = 0, device: str | None = None) -> tf.data.Dataset:
         """The epochs one after another without end. Each batch has the further key `epoch`, int64 `[B]`.
@@ -139,8 +138,7 @@ class Pipeline:
             rest = np.int64(0), np.int64(self._replicas)
             later = tf.data.Dataset.range(first + 1, 2**62).map(traced(lambda epoch: (epoch, *rest)))
             jobs = job(first, step, self._replicas).concatenate(later)
-        order = self._schedule.tasks.whole
-        batches = self._datasets.of(jobs, order, tf.data.INFINITE_CARDINALITY, last=self._for_replicas, with_epoch=True)
+        batches = self._datasets.of_jobs(jobs, tf.data.INFINITE_CARDINALITY, last=self._for_replicas, with_epoch=True)
         return prefetched(batches, device)
 
     def batches(self, epoch: int, start_step: int = 0, as_type: str = "numpy") -> Any:

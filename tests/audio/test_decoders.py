@@ -13,14 +13,6 @@ from tfaudio_data.audio.limits import AudioError
 from tfaudio_data.audio.probe import probe
 
 
-@pytest.fixture(params=["native", "soundfile"])
-def decode(request):
-    if request.param == "native":
-        request.getfixturevalue("kernels")
-    module = native_decoder if request.param == "native" else soundfile_decoder
-    return lambda data, *span: module.decode(memoryview(data), *span)
-
-
 def by_soundfile(data):
     return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True)[0]
 
@@ -122,7 +114,9 @@ def test_a_hole_in_the_middle_is_an_error(decode, simd, codec):
         (b"<html>404</html>", "is not audio"),
         (encode(np.zeros((0, 1))), "holds no samples"),
         (encode(np.array([0, np.nan]), codec=("WAV", "FLOAT")), "NaN"),
-        (b"\0\0\0\x20ftypM4A " + bytes(99), "M4A"),
+        (b"\0\0\0\x20ftypM4A " + bytes(99), "without an index"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (encode(np.array([0, 1e29]), codec=("WAV", "FLOAT")), "over 2\\^32"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -147,12 +141,13 @@ def test_a_kept_vorbis_decoder_carries_nothing_over(kernels):
 def test_shared_files_read_as_ffmpeg_reads_them(shared, kernels, folder):
     expected = json.loads((shared / "audio" / folder / "expected.json").read_text())
     for name, facts in expected["readable"].items():
-        if not name.endswith((".m4a", ".webm")):
-            data = memoryview((shared / "audio" / folder / name).read_bytes())
-            samples, rate = native_decoder.decode(data)
-            assert probe(data)[:3] == (len(samples), rate, facts["channels"])
-            assert len(samples) / rate == pytest.approx(facts["seconds"], abs=0.02 if "chained" in name else 1e-3), name
-            assert np.sqrt(np.mean(samples.mean(axis=1) ** 2)) == pytest.approx(facts["rms"], rel=0.02), name
+        data = memoryview((shared / "audio" / folder / name).read_bytes())
+        samples, rate = native_decoder.decode(data)
+        assert probe(data)[:3] == (len(samples), rate, facts["channels"])
+        # Versions of FFmpeg differ on the padding at the end of these.
+        slack = 0.04 if name in ("chained.ogg", "aac.m4a") else 1e-3
+        assert len(samples) / rate == pytest.approx(facts["seconds"], abs=slack), name
+        assert np.sqrt(np.mean(samples.mean(axis=1) ** 2)) == pytest.approx(facts["rms"], rel=0.02), name
     for name in expected["broken"]:
         for read in (probe, native_decoder.decode, soundfile_decoder.decode):
             with pytest.raises(AudioError):

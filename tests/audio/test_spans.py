@@ -5,7 +5,7 @@ import pytest
 from builders import encode, program, rows_by_id, signal, write_rows
 
 import tfaudio_data as tad
-from tfaudio_data.audio import probe
+from tfaudio_data.audio import probe, soundfile_decoder
 from tfaudio_data.audio.decoding import decode
 
 SPANS = [(0, 0.5), (0.01, 1), (17.003, 2), (59.5, 0.5), (33.3, 0.01)]
@@ -36,8 +36,7 @@ def test_spans_equal_the_whole_and_never_look_far_before_them(tmp_path, name, ke
 
 @pytest.mark.parametrize("options", [["-q:a", "7"], ["-ar", "44100", "-ac", "2"], ["-write_xing", "0"]])
 @pytest.mark.parametrize("length", [9000, 9600])
-def test_counting_an_mp3_s_frames_gives_the_length_that_decoding_does(tmp_path, options, length, monkeypatch):
+def test_counting_an_mp3_s_frames_gives_the_length_that_decoding_does(tmp_path, options, length):
     program("ffmpeg", "-i", "-", *options, tmp_path / "a.mp3", stdin=encode(signal(length)))
-    monkeypatch.setattr(probe, "LONG_MP3_BYTES", 0)
     data = memoryview((tmp_path / "a.mp3").read_bytes())
-    assert probe.probe(data).num_samples == len(decode(data)[0])
+    assert probe.probe(data).num_samples == len(soundfile_decoder.decode(data)[0])

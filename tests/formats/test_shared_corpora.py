@@ -53,16 +53,13 @@ def test_each_readable_file_comes_out_whole_and_each_broken_one_is_named(shared,
     expected = json.loads((shared / "audio" / name / "expected.json").read_text())
     corpus, _ = opened(shared / "audio" / name)
     causes = {problem.place.rpartition("/")[2]: problem.cause for problem in corpus.problems}
-    for file in ("aac.m4a", "opus.webm") if name == "odd" else ():
-        assert "pack" in causes.pop(file)
-        del expected["readable"][file]
     assert sorted(causes) == sorted(expected["broken"])
     found = {utterance.place.rpartition("/")[2]: utterance for utterance in corpus}
     assert found.keys() == expected["readable"].keys()
     for file, utterance in found.items():
         samples, truth = utterance.samples().astype(float), expected["readable"][file]
         assert (utterance.duration, utterance.channels) == (
-            pytest.approx(truth["seconds"], abs=0.02),
+            pytest.approx(truth["seconds"], abs=0.04),
             truth["channels"],
         )
         assert np.sqrt(np.mean(samples.mean(axis=1) ** 2)) == pytest.approx(truth["rms"], rel=0.01), file

@@ -15,9 +15,9 @@ void tfaudio_use_sndfile(void *open, void *read, void *seek, void *close);
 const char *__lsan_default_suppressions(void) { return "leak:libsndfile"; }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
-  void *sndfile = dlopen(getenv("FUZZ_SNDFILE"), RTLD_NOW), *codec = dlopen(getenv("FUZZ_AVCODEC"), RTLD_NOW);
+  void *sndfile = dlopen(getenv("FUZZ_SNDFILE"), RTLD_NOW), *codec = dlopen(getenv("FUZZ_AVFORMAT"), RTLD_NOW);
   if (!sndfile || !codec || !tfaudio_use_ffmpeg(codec)) abort();
-  ((void (*)(int))dlsym(codec, "av_log_set_level"))(-8);
+  ((void (*)(size_t))dlsym(codec, "av_max_alloc"))(1 << 26); /* FFmpeg believes the sizes of tables */
   tfaudio_use_sndfile(dlsym(sndfile, "sf_open_virtual"), dlsym(sndfile, "sf_readf_float"), dlsym(sndfile, "sf_seek"),
                       dlsym(sndfile, "sf_close"));
   return 0;
@@ -35,11 +35,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   buffer_free(&audio.samples);
   if (options & ZIPPED) zip_member_open(&audio, &bytes, (int64_t)number << (options >> 4), 0, &inflated);
   int64_t start = options & SPAN ? number : 0, count = options & SPAN ? 1 + (options >> 4) * 300 : -1;
-  audio.is_unchained = number & 1;
+  audio.is_plain = number & 1;
   if (!audio_decode(&audio, bytes.data, bytes.size, start, count)) {
     if (audio.frames < 1 || (count > 0 && audio.frames != count)) abort();
     if (audio_check_finite(&audio, audio.samples.data, audio.frames * audio.channels)) abort();
   }
+  if (options & SPAN && number & 2) audio_measure(&audio, bytes.data, bytes.size);
   buffer_free(&inflated);
   return 0;
 }

@@ -2,6 +2,7 @@
 
 import struct
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,13 @@ class Codec(IntEnum):
     OPUS = 5
     WAV = 6
     FLAC = 7
-    VORBIS_CHAIN = 8
+    VORBIS_CHAIN = 8  # or with granule positions that cannot be trusted
     OPUS_CHAIN = 9
     MP3_FRAMES = 10  # without a Xing header
     AIFF = 11
     SPHERE = 12
+    MP4 = 13
+    MATROSKA = 14
     # Little-endian samples without a header.
     PCM_INT16 = 16
     PCM_INT32 = 17
@@ -38,6 +41,16 @@ class Codec(IntEnum):
         ('flac', 'pcm')
         """
         return self.name.partition("_")[0].removesuffix("16").lower()
+
+
+class Measure(NamedTuple):
+    """What a decoder finds out about a file without keeping its samples."""
+
+    num_samples: int
+    sample_rate: int
+    channels: int
+    is_plain: bool = False  # one Ogg stream with true granule positions, or MP3 with a true Xing header
+    remark: str = ""  # on what is odd about it
 
 
 RAW_TYPES: dict[Codec, np.dtype] = {

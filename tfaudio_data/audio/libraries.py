@@ -8,7 +8,7 @@ from pathlib import Path
 
 import soundfile
 
-# libavcodec's major versions whose structures start as native/ffmpeg.c declares them.
+# libavcodec's major versions whose structures start as native/ffmpeg/ffmpeg.h declares them.
 AVCODEC_VERSIONS = (61, 62)
 
 
@@ -20,7 +20,7 @@ def built_path(module: str) -> str | None:
 
 @cache
 def ffmpeg_handle() -> int | None:
-    """A dlopen handle that reaches libavcodec and libopus. Importing `av` would take 20 times as long."""
+    """A dlopen handle that reaches libavformat, libavcodec and libopus. Importing `av` would take 20 times as long."""
     spec = find_spec("av")
     for path in Path(spec.origin).parent.glob("_core*.so") if spec and spec.origin else ():
         library = ctypes.CDLL(str(path))

@@ -7,6 +7,8 @@ MAX_STORED_BYTES = 1 << 31
 MAX_CHANNELS = 256
 MAX_RATE = 1048575
 MAX_SAMPLE = 2.0**32  # floats at the scale of int32 pass; far above that, spectra overflow float32
+MAX_MISSING = 48  # samples by which a header may be too high
+CHANGES_FORMAT = "changes its sample rate or channel count midway"
 NO_MEMORY = "does not fit into memory"
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import containers
+from . import mp3_frames
 from .decoding import decode
 from .limits import AudioError
 
@@ -25,20 +25,15 @@ class Window(NamedTuple):
 class Mp3Frames:
     def __init__(self, data: memoryview) -> None:
         self._data = data
-        self._borders, frame = containers.mp3_borders(data)
+        self._borders, frame, _ = mp3_frames.borders_of(data)
         self._frame_samples, self._header_bytes = frame.samples, frame.xing_at + 2  # with side information and checksum
         self._delay = 0
         first = data[self._borders[0] : self._borders[1]]
-        if tag := containers.xing_tag(first):
+        if tag := mp3_frames.xing_tag(first):
             claimed, encoder_delay = tag
             del self._borders[0]
             if claimed is not None and len(self._borders) - 1 <= claimed:
                 self._delay = encoder_delay + DECODER_DELAY
-
-    @property
-    def num_samples(self) -> int:
-        """With what the encoder added at the end."""
-        return (len(self._borders) - 1) * self._frame_samples - self._delay
 
     def window(self, start: int, count: int) -> Window:
         last = len(self._borders) - 1

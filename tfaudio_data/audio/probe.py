@@ -1,25 +1,13 @@
-"""The exact length of encoded audio: from its header where that can be trusted, else by decoding."""
+"""The exact length of encoded audio, and what it is."""
 
 from typing import NamedTuple
 
-from . import containers, soundfile_decoder
-from .codecs import Codec
-from .decoding import decode
+from . import containers, mp3_frames, native_decoder, soundfile_decoder
+from .codecs import Codec, Measure
 from .limits import AudioError, check_format
-from .mp3_spans import Mp3Frames, Window
+from .mp3_spans import Window
 
-# Only digital silence packs tighter. Beyond it, the claim of a header is checked before memory is spent on it.
-MAX_SAMPLES_PER_BYTE = 200
-LONG_MP3_BYTES = 1 << 21  # from here on, frames are counted rather than decoded
-
-# By libsndfile's subtype or format: for one stream, and for a chain.
-_CODECS = {
-    "VORBIS": (Codec.VORBIS, Codec.VORBIS_CHAIN),
-    "OPUS": (Codec.OPUS, Codec.OPUS_CHAIN),
-    "WAV": (Codec.WAV,) * 2,
-    "AIFF": (Codec.AIFF,) * 2,
-    "NIST": (Codec.SPHERE,) * 2,
-}
+_CODECS = {"wav": Codec.WAV, "aiff": Codec.AIFF, "sphere": Codec.SPHERE, "mov": Codec.MP4, "matroska": Codec.MATROSKA}
 
 
 class Probe(NamedTuple):
@@ -28,61 +16,37 @@ class Probe(NamedTuple):
     channels: int
     codec: Codec = Codec.OTHER
     window: Window | None = None  # the part of the bytes that is enough for a span
+    remark: str = ""  # on what is odd about audio that is read all the same
 
 
-def _by_decoding(data: memoryview, codec: Codec) -> Probe:
-    samples, rate = decode(data)
-    return Probe(len(samples), rate, samples.shape[1], codec)
+def _of_pcm(wav: containers.Wav, is_plain: bool) -> Probe:
+    check_format(wav.rate, wav.channels)
+    codec = Codec.WAV16 if is_plain and wav.width == 2 and not wav.is_short else Codec.WAV
+    remark = "is a few samples shorter than its WAV header says; what there is, is used" * wav.is_short
+    return Probe(len(wav.payload) // (wav.width * wav.channels), wav.rate, wav.channels, codec, remark=remark)
 
 
-def _of_mp3(data: memoryview, stream: soundfile_decoder.Stream) -> Probe:
-    codec = Codec.MP3_FRAMES if stream.num_samples else Codec.MP3
-    if len(data) < LONG_MP3_BYTES:
-        return _by_decoding(data, codec)
-    with stream.open() as file:
-        num_samples = stream.num_samples or min(file.frames, Mp3Frames(memoryview(stream.data)).num_samples)
-        return Probe(num_samples, file.samplerate, file.channels, codec)
-
-
-def _by_header(data: memoryview) -> Probe | None:
-    container, body = containers.identify(data)
+def _codec(container: str, body: memoryview, found: Measure, is_tagged: bool) -> Codec:
     if container == "flac":
-        if len(body) < 42:
-            return None
         packed = int.from_bytes(body[18:26], "big")
-        codec = Codec.FLAC16 if packed >> 36 & 31 == 15 and len(body) == len(data) else Codec.FLAC
-        total = packed & 0xFFFFFFFFF
-        return Probe(total, packed >> 44, (packed >> 41 & 7) + 1, codec) if total else None
-    if container == "wav" and (wav := containers.parse_wav(body)).encoding in (containers.PCM, containers.FLOAT):
-        check_format(wav.rate, wav.channels)
-        plain = wav.width == 2 and body[:4] == b"RIFF" and int.from_bytes(body[4:8], "little") + 8 == len(data)
-        codec = Codec.WAV16 if plain else Codec.WAV
-        return Probe(len(wav.payload) // (wav.width * wav.channels), wav.rate, wav.channels, codec)
-
-    streams = soundfile_decoder.split(data)
-    if streams[0].is_mp3:
-        return _of_mp3(data, streams[0])
-    total, formats = 0, set()
-    for stream in streams:
-        with stream.open() as file:
-            total += file.frames
-            formats.add((file.samplerate, file.channels))
-            codec = (_CODECS.get(file.subtype) or _CODECS.get(file.format, (Codec.OTHER,) * 2))[len(streams) > 1]
-    if len(formats) > 1:
-        raise AudioError(containers.CHANGES_FORMAT)
-    return Probe(total, *formats.pop(), codec)
+        is_plain = packed >> 36 & 31 == 15 and packed & 0xFFFFFFFFF == found.num_samples and not is_tagged
+        return Codec.FLAC16 if is_plain else Codec.FLAC
+    if container == "ogg" and body[28:35] == b"\1vorbis":
+        return Codec.VORBIS if found.is_plain else Codec.VORBIS_CHAIN
+    if container == "ogg" and body[28:36] == b"OpusHead":
+        return Codec.OPUS if found.is_plain else Codec.OPUS_CHAIN
+    if container == "mp3" or (container == "other" and mp3_frames.first_frame(body, may_search=True) is not None):
+        return Codec.MP3 if found.is_plain else Codec.MP3_FRAMES
+    return _CODECS.get(container, Codec.OTHER)
 
 
 def probe(data: memoryview) -> Probe:
-    found = _by_header(data)
-    if found is None:
-        found = _by_decoding(data, Codec.FLAC)
-    elif found.num_samples > MAX_SAMPLES_PER_BYTE * len(data):
-        try:
-            decode(data, found.num_samples - 1, 1)
-        except AudioError:
-            found = _by_decoding(data, found.codec)
-    check_format(found.sample_rate, found.channels)
-    if not found.num_samples:
+    container, body = containers.identify(data)
+    if container == "wav" and (wav := containers.parse_wav(body)).encoding in (containers.PCM, containers.FLOAT):
+        result = _of_pcm(wav, body[:4] == b"RIFF" and int.from_bytes(body[4:8], "little") + 8 == len(data))
+    else:
+        found = (native_decoder if native_decoder.library() else soundfile_decoder).measure(data)
+        result = Probe(*found[:3], _codec(container, body, found, len(body) < len(data)), remark=found.remark)
+    if not result.num_samples:
         raise AudioError("holds no samples")
-    return found
+    return result

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ffmpeg.h"
+#include "ogg/codec.h"
 
 void *buffer_reserve(Buffer *buffer, size_t size) {
   if (size > buffer->capacity || !buffer->data) {
@@ -47,23 +47,29 @@ float *audio_room(Audio *audio, int64_t count) {
     return NULL;
   }
   float *samples = buffer_reserve(&audio->samples, (audio->frames + count) * audio->channels * sizeof(float));
-  if (!samples) audio_fail(audio, "does not fit into memory");
+  if (!samples) audio_fail(audio, NO_ROOM);
   return samples ? samples + audio->frames * audio->channels : NULL;
 }
 
 void audio_commit(Audio *audio, int64_t count) {
   int64_t first = audio->start > audio->position ? audio->start - audio->position : 0;
-  int64_t last = audio->stop - audio->position < count ? audio->stop - audio->position : count;
+  int64_t last = audio->stop < audio->position + count ? audio->stop - audio->position : count;
   audio->position += count;
-  if (last <= first) return;
+  if (last <= first || audio->is_measuring) return;
   float *room = (float *)audio->samples.data + audio->frames * audio->channels;
   if (first) memmove(room, room + first * audio->channels, (last - first) * audio->channels * sizeof(float));
   audio->frames += last - first;
 }
 
-int audio_check_finite(Audio *audio, const float *values, size_t count) {
+INLINE int any_is_bad(const float *values, size_t count) {
   int bad = 0;
   for (size_t i = 0; i < count; i++) bad |= !(__builtin_fabsf(values[i]) <= MAX_SAMPLE);
+  return bad;
+}
+WIDE static int any_is_bad_wide(const float *values, size_t count) { return any_is_bad(values, count); }
+
+int audio_check_finite(Audio *audio, const float *values, size_t count) {
+  const int bad = simd_wide ? any_is_bad_wide(values, count) : any_is_bad(values, count);
   return bad ? audio_fail(audio, "holds samples that are NaN or infinite, or over 2^32 times full scale") : 0;
 }
 
@@ -75,9 +81,12 @@ size_t id3_size(Bytes bytes) {
   return size < bytes.size ? size : bytes.size;
 }
 
-/* Of an AIFF or an uncompressed NIST SPHERE file; otherwise 0. */
+/* What the header of an AIFF or an uncompressed NIST SPHERE file promises at the least; otherwise 0. */
 static uint64_t claimed_size(Bytes bytes) {
-  if (starts_with(bytes, 0, "FORM") && bytes.size >= 8) return 8 + read_be(bytes.data + 4, 4);
+  if (starts_with(bytes, 0, "FORM") && bytes.size >= 8) {
+    const uint64_t size = read_be(bytes.data + 4, 4);
+    return size >= 0x7F000000 && size <= 0x7F010000 ? 0 : 8 + size; /* SoX writes that to a pipe */
+  }
   if (!starts_with(bytes, 0, "NIST_1A")) return 0;
   char header[1025] = {0};
   memcpy(header, bytes.data, bytes.size < 1024 ? bytes.size : 1024);
@@ -90,32 +99,58 @@ static uint64_t claimed_size(Bytes bytes) {
   return size ? 1024 + size : 0;
 }
 
-static int decode_any(Audio *audio, Bytes bytes) {
-  if (!bytes.size) return audio_fail(audio, "is empty (0 bytes)");
-  for (size_t tag; (tag = id3_size(bytes));) bytes = bytes_from(bytes, tag);
+static int is_mp4(Bytes bytes) {
+  const char *boxes[] = {"ftyp", "moov", "mdat", "wide", "free"};
+  for (int i = 0; i < 5; i++)
+    if (starts_with(bytes, 4, boxes[i])) return 1;
+  return 0;
+}
+
+/* Video that may hold MP3 frames, but is no MP3. */
+static int is_video(Bytes bytes) {
+  const int is_transport = bytes.size > 376 && bytes.data[0] == 'G' && bytes.data[188] == 'G' && bytes.data[376] == 'G';
+  return is_transport || starts_with(bytes, 0, "RIFF") || starts_with(bytes, 0, "FLV") || starts_with(bytes, 0, "0&\xb2u") ||
+         (bytes.size >= 4 && read_be(bytes.data, 4) == 0x1BA);
+}
+
+static int decode_by_magic(Audio *audio, Bytes bytes) {
   if (starts_with(bytes, 0, "fLaC")) return flac_decode(audio, bytes);
   if (starts_with(bytes, 0, "OggS")) return ogg_decode(audio, bytes);
   if ((starts_with(bytes, 0, "RIFF") || starts_with(bytes, 0, "RF64")) && starts_with(bytes, 8, "WAVE"))
     return wav_decode(audio, bytes);
-  if (starts_with(bytes, 4, "ftyp") || starts_with(bytes, 0, "\x1a\x45\xdf\xa3"))
-    return audio_fail(audio, "is M4A or WebM, which has to be converted first, with `tfaudio-data pack`");
+  if (is_mp4(bytes)) return media_decode(audio, bytes, "mov");
+  if (starts_with(bytes, 0, "\x1a\x45\xdf\xa3")) return media_decode(audio, bytes, "matroska");
   if (starts_with(bytes, 0, "version https://git-lfs"))
     return audio_fail(audio, "is a Git LFS pointer, not the audio itself; run `git lfs pull`");
-  if (mp3_starts(bytes)) return mp3_decode(audio, bytes);
+  if (mp3_start(bytes, 0) >= 0) return mp3_decode(audio, bytes);
   uint64_t claimed = claimed_size(bytes);
-  if (claimed > bytes.size)
+  if (claimed > bytes.size + MAX_MISSING)
     return audio_fail(audio, "is cut short: it holds %zu bytes, but its header says %llu", bytes.size, (unsigned long long)claimed);
-  return sndfile_decode(audio, bytes, (SndfileHints){0});
+  /* libsndfile would take these for MPEG audio, and print what it makes of them. */
+  const int has_sync = bytes.size >= 2 && read_be(bytes.data, 2) >= 0xFFE0;
+  const int status = has_sync ? UNKNOWN : sndfile_decode(audio, bytes, (SndfileHints){0});
+  return status == UNKNOWN && !is_video(bytes) && mp3_start(bytes, 1) >= 0 ? mp3_decode(audio, bytes) : status;
+}
+
+static int decode_any(Audio *audio, Bytes bytes) {
+  if (!bytes.size) return audio_fail(audio, "is empty (0 bytes)");
+  for (size_t tag; (tag = id3_size(bytes));) bytes = bytes_from(bytes, tag);
+  int status = decode_by_magic(audio, bytes);
+  if (status == UNKNOWN) status = media_decode(audio, bytes, NULL);
+  if (status != UNKNOWN) return status;
+  const int is_mpeg = bytes.size >= 2 && read_be(bytes.data, 2) >= 0xFFE0 && read_be(bytes.data, 2) < 0xFFFE;
+  return audio_fail(audio, is_mpeg ? UNCOUNTABLE_MPEG : "is not audio in a known format, or its header is damaged");
 }
 
 static void begin(Audio *audio, int64_t start, int64_t count) {
-  audio->frames = audio->position = audio->rate = audio->channels = audio->error[0] = 0;
+  audio->frames = audio->position = audio->rate = audio->channels = audio->error[0] = audio->is_measuring = 0;
+  audio->remark = NULL;
   audio->start = start;
   audio->stop = count < 0 ? INT64_MAX : start + count;
 }
 
 static int finish(Audio *audio, int failed, int64_t count) {
-  audio->is_unchained = 0;
+  if (!audio->is_measuring) audio->is_plain = 0;
   if (failed) return -1;
   if (count >= 0 && audio->frames < count) return audio_fail(audio, "ends before its span does");
   return audio->frames ? 0 : audio_fail(audio, "holds no samples");
@@ -126,6 +161,14 @@ int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, 
   return finish(audio, decode_any(audio, (Bytes){data, size}), count);
 }
 
+int audio_measure(Audio *audio, const uint8_t *data, size_t size) {
+  begin(audio, 0, -1);
+  audio->is_measuring = 1, audio->is_plain = 0;
+  const int failed = decode_any(audio, (Bytes){data, size});
+  audio->frames = audio->position;
+  return finish(audio, failed, -1);
+}
+
 int audio_decode_raw(Audio *audio, Bytes bytes, RawFormat format, int64_t start, int64_t count) {
   begin(audio, start, count);
   return finish(audio, raw_decode(audio, bytes, format), count);
@@ -134,5 +177,6 @@ int audio_decode_raw(Audio *audio, Bytes bytes, RawFormat format, int64_t start,
 void audio_free(Audio *audio) {
   buffer_free(&audio->samples);
   buffer_free(&audio->scratch);
-  ffmpeg_close(audio);
+  vorbis_close(audio);
+  opus_close(audio);
 }

@@ -16,6 +16,9 @@
 #define MAX_CHANNELS 256
 #define MAX_RATE 1048575
 #define MAX_SAMPLE 0x1p32f
+#define MAX_MISSING 48 /* frames by which a header may be too high */
+#define NO_ROOM "does not fit into memory"
+#define UNCOUNTABLE_MPEG "is MPEG audio whose frames cannot be counted: it is damaged, or has a free bit rate"
 
 typedef struct {
   const uint8_t *data;
@@ -34,12 +37,17 @@ typedef struct {
   int32_t rate, channels;
   Buffer samples; /* float, channels interleaved */
   char error[240];
-  int64_t is_unchained; /* set by the caller, if it knows that Ogg data is one stream: spans are then found by bisection */
+  /* Whether Ogg data is one stream with true granule positions, or MP3 has a true Xing header. Measuring finds that out.
+   * If the caller sets it for a span of Ogg, the span is found by bisection. */
+  int64_t is_plain;
+  const char *remark; /* on what is odd about audio that was read all the same, or NULL */
 
-  int64_t start, stop; /* the frames that are wanted */
-  int64_t position;    /* of the next frame that the decoder gives */
+  int64_t start, stop;  /* the frames that are wanted */
+  int64_t position;     /* of the next frame that the decoder gives */
+  int64_t is_measuring; /* no samples are kept, and a decoder that can count frames need not decode them */
   Buffer scratch;
-  struct Streams *streams; /* open FFmpeg decoders */
+  struct Vorbis *vorbis;
+  struct Opus *opus;
 } Audio;
 
 typedef struct {
@@ -49,7 +57,9 @@ typedef struct {
 
 /* Decodes frames [start, start + count), or all from `start` on if `count` is negative. */
 EXPORT int audio_decode(Audio *audio, const uint8_t *data, size_t size, int64_t start, int64_t count);
-/* The same for little-endian samples of `width` bytes without a header. */
+/* Sets `frames` to the number that decoding would give, with the rate and the channels. */
+EXPORT int audio_measure(Audio *audio, const uint8_t *data, size_t size);
+/* Decodes little-endian samples of `width` bytes without a header. */
 int audio_decode_raw(Audio *audio, Bytes bytes, RawFormat format, int64_t start, int64_t count);
 EXPORT void audio_free(Audio *audio);
 
@@ -70,14 +80,15 @@ int flac_decode(Audio *audio, Bytes bytes);
 int wav_decode(Audio *audio, Bytes bytes);
 int raw_decode(Audio *audio, Bytes bytes, RawFormat format);
 int ogg_decode(Audio *audio, Bytes bytes);
-int mp3_starts(Bytes bytes);
+int64_t mp3_start(Bytes bytes, int may_search); /* the offset of the first frame, or -1 */
 int mp3_decode(Audio *audio, Bytes bytes);
 
+enum { UNKNOWN = 1 }; /* from the next two, for data that is in none of their formats */
+int media_decode(Audio *audio, Bytes bytes, const char *container); /* FFmpeg's name for it, or NULL */
+/* For MPEG audio, whose length libsndfile only guesses. */
 typedef struct {
-  int is_mp3;     /* its frames were counted, so libsndfile's estimate of the length is not needed */
   size_t padding; /* zeros that libsndfile sees after the data */
-  int64_t frames; /* where to stop, if not 0 */
-  Bytes head;     /* what libsndfile sees in place of the first bytes */
+  int64_t frames; /* where to stop */
 } SndfileHints;
 int sndfile_decode(Audio *audio, Bytes bytes, SndfileHints hints);
 

@@ -55,8 +55,11 @@ int tfaudio_guard(const void *address, size_t size) {
     previous = current, sigaction(SIGBUS, &ours, NULL);
   int handle = 0;
   while (handle < MAX_RANGES && ranges[handle].end) handle++;
-  if (handle < MAX_RANGES)
-    ranges[handle].was_cut = 0, ranges[handle].start = (uintptr_t)address, ranges[handle].end = (uintptr_t)address + size;
+  if (handle < MAX_RANGES) {
+    ranges[handle].was_cut = 0;
+    ranges[handle].start = (uintptr_t)address;
+    ranges[handle].end = (uintptr_t)address + size;
+  }
   drop_lock();
   return handle < MAX_RANGES ? handle : -1;
 }

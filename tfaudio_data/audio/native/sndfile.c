@@ -9,7 +9,7 @@ typedef struct {
 } Info;
 
 typedef struct {
-  Bytes bytes, head;
+  Bytes bytes;
   int64_t size, at;
 } Memory;
 
@@ -54,18 +54,18 @@ static int64_t memory_read(void *out, int64_t count, void *user) {
   int64_t real = (int64_t)memory->bytes.size - memory->at;
   real = real < 0 ? 0 : real < count ? real : count;
   if (real) memcpy(out, memory->bytes.data + memory->at, real);
-  int64_t in_head = (int64_t)memory->head.size - memory->at;
-  if (in_head > 0) memcpy(out, memory->head.data + memory->at, in_head < real ? in_head : real);
   memset((char *)out + real, 0, count - real);
   memory->at += count;
   return count;
 }
 
-static int read_frames(Audio *audio, void *file, const Info *info, SndfileHints hints) {
+static int read_frames(Audio *audio, void *file, const Info *info, size_t size, SndfileHints hints) {
   int format = info->format & FORMAT_MASK;
-  if (format == MPEG && !hints.is_mp3) return audio_fail(audio, "is MPEG audio whose frames cannot be counted");
+  if (format == MPEG && !hints.frames) return UNKNOWN;
   if (audio_set_format(audio, info->rate, info->channels)) return -1;
   int64_t first = audio->position, total = hints.frames ? hints.frames : info->frames;
+  /* The others count their frames from the size of the data. */
+  if (audio->is_measuring && format != OGG && total / 200 < (int64_t)size) return audio->position += total, 0;
   /* Lossy codecs need a run-up, and libsndfile's seeks in Ogg streams are not exact. */
   int64_t skip = audio->start - first - (format == MPEG ? 2 * info->rate : 0);
   if (skip > 0 && skip < total && format != OGG && info->seekable) {
@@ -79,8 +79,7 @@ static int read_frames(Audio *audio, void *file, const Info *info, SndfileHints 
     if (!out) return -1;
     int64_t count = sf.read(file, out, wanted);
     if (count <= 0) {
-      /* A Xing header may claim up to a frame more than there is. */
-      if (hints.is_mp3 && !hints.frames && left <= 1152) break;
+      if (format == OGG) break; /* its pages are whole, and its length is a guess from their granule positions */
       return audio_fail(audio, "is damaged: it decodes to %lld samples, but its header says %lld",
                         (long long)(total - left), (long long)total);
     }
@@ -93,11 +92,11 @@ static int read_frames(Audio *audio, void *file, const Info *info, SndfileHints 
 int sndfile_decode(Audio *audio, Bytes bytes, SndfileHints hints) {
   if (!sf.open) return audio_fail(audio, "needs libsndfile, which is not loaded");
   Callbacks callbacks = {memory_size, memory_seek, memory_read, NULL, memory_tell};
-  Memory memory = {bytes, hints.head, bytes.size + hints.padding, 0};
+  Memory memory = {bytes, bytes.size + hints.padding, 0};
   Info info = {0};
   void *file = sf.open(&callbacks, READ_MODE, &info, &memory);
-  if (!file) return audio_fail(audio, "is not audio in a known format, or its header is damaged");
-  int result = read_frames(audio, file, &info, hints);
+  if (!file) return UNKNOWN;
+  int result = read_frames(audio, file, &info, bytes.size, hints);
   sf.close(file);
   return result;
 }

@@ -41,8 +41,8 @@ static void convert_portable(float *out, const uint8_t *in, size_t count, int en
 static int decode_pcm(Audio *audio, Bytes pcm, int encoding, int width) {
   size_t frame_size = (size_t)width * audio->channels;
   int64_t total = pcm.size / frame_size, stop = total < audio->stop ? total : audio->stop;
-  audio->position = audio->start;
-  if (stop <= audio->start) return 0;
+  audio->position = audio->is_measuring ? total : audio->start;
+  if (stop <= audio->position) return 0;
   float *out = audio_room(audio, stop - audio->start);
   if (!out) return -1;
   size_t count = (stop - audio->start) * audio->channels;
@@ -79,6 +79,7 @@ int wav_decode(Audio *audio, Bytes bytes) {
   int unfinished = !size && read_le(bytes.data + 4, 4) + 8 != bytes.size;
   if (size == 0xFFFFFFFF && long_size) size = long_size;
   else if (unfinished || is_placeholder(size)) size = pcm.size;
+  if (size > pcm.size && size - pcm.size <= MAX_MISSING * read_le(format + 12, 2) && read_le(format + 12, 2) <= 64) size = pcm.size;
   if (size > pcm.size)
     return audio_fail(audio, "is cut short: it holds %zu bytes of audio, but its header says %llu", pcm.size,
                       (unsigned long long)size);

@@ -39,7 +39,7 @@ static int read_record(Workspace *workspace, Place place, const Record *record, 
   Audio *audio = &workspace->audio;
   if (bytes->size > MAX_STORED_BYTES) return audio_fail(audio, "is over the limit of 2 GiB");
   uint8_t *data = buffer_reserve(&workspace->stored, bytes->size);
-  if (!(bytes->data = data)) return audio_fail(audio, "does not fit into memory");
+  if (!(bytes->data = data)) return audio_fail(audio, NO_ROOM);
   if (!place.pieces.size) return read_range(audio, place.file, record->offset + skip, data, bytes->size);
   int64_t left = bytes->size;
   for (size_t at = 0; left && at + 16 <= place.pieces.size; at += 16) {
@@ -67,7 +67,7 @@ static int decode_raw(Workspace *workspace, Place place, const Record *record) {
 static int decode_bytes(Audio *audio, Bytes bytes, const Record *record) {
   const int is_span = record->start >= 0;
   stage_end(READING);
-  audio->is_unchained = record->codec == CODEC_VORBIS || record->codec == CODEC_OPUS;
+  audio->is_plain = record->codec == CODEC_VORBIS || record->codec == CODEC_OPUS;
   return audio_decode(audio, bytes.data, bytes.size, is_span ? record->start : 0, is_span ? record->num_samples : -1);
 }
 
@@ -131,8 +131,9 @@ static int load_from(Workspace *workspace, Place place, const Record *record, in
   struct stat status;
   if (fstat(place.file, &status)) return audio_fail(audio, "cannot be read: %s", strerror(errno));
   int64_t version[2] = {status.st_size, status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec};
-  if (record->file_size >= 0 && (version[0] != record->file_size || version[1] != record->file_mtime_ns))
-    return audio_fail(audio, "lies in a shard that has changed since it was indexed");
+  const int is_shard = record->file_mtime_ns != -1; /* of a loose file, only the size is known */
+  if (record->file_size >= 0 && (version[0] != record->file_size || (is_shard && version[1] != record->file_mtime_ns)))
+    return audio_fail(audio, "lies in a %s that has changed since it was indexed", is_shard ? "shard" : "file");
 
   int cached = cache >= 0 && record->cache_offset >= 0;
   uint32_t stamp = crc_update(&CRC_OGG, 1, (const uint8_t *)version, sizeof version);

@@ -8,6 +8,7 @@ enum { FLAC_LEFT_SIDE = 8, FLAC_SIDE_RIGHT = 9, FLAC_MID_SIDE = 10 };
 typedef struct {
   int rate, channels, depth, min_block, max_block;
   int64_t total; /* 0 if unknown */
+  int is_from_ffmpeg, starts_late; /* the second: its first frame is not number 0 */
 } FlacStream;
 
 typedef struct {

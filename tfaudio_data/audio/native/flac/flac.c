@@ -1,6 +1,8 @@
 /* A FLAC stream: its metadata, the order of its frames, and seeking. */
 #include "flac.h"
 
+enum { VORBIS_COMMENT = 4 };
+
 static int read_metadata(Audio *audio, Bytes *bytes, FlacStream *stream) {
   if (bytes->size < 42) return audio_fail(audio, "is cut short: it ends inside its FLAC header");
   if ((bytes->data[4] & 127) || read_be(bytes->data + 5, 3) != 34)
@@ -18,6 +20,7 @@ static int read_metadata(Audio *audio, Bytes *bytes, FlacStream *stream) {
     if (at + 4 > bytes->size || read_be(bytes->data + at + 1, 3) > bytes->size - at - 4)
       return audio_fail(audio, "is cut short: it ends inside its FLAC header");
     last = bytes->data[at] >> 7;
+    stream->is_from_ffmpeg |= (bytes->data[at] & 127) == VORBIS_COMMENT && (starts_with(*bytes, at + 8, "Lavf") || starts_with(*bytes, at + 8, "ffmpeg"));
     at += 4 + read_be(bytes->data + at + 1, 3);
   }
   *bytes = bytes_from(*bytes, at);
@@ -58,15 +61,29 @@ static int check_end(Audio *audio, Bytes rest, const FlacStream *stream, int64_t
   if (find_frame(rest, 0, rest.size, stream, &frame, queue) < rest.size || starts_with(rest, 0, "fLaC"))
     return audio_fail(audio, "is damaged: its FLAC frames break off at %.2f s, and more follow",
                       (double)position / stream->rate);
-  if (position < stream->total)
+  int tagged = starts_with(rest, 0, "TAG") || starts_with(rest, 0, "ID3") || starts_with(rest, 0, "APETAGEX");
+  /* A piece that FFmpeg cut by stream copy keeps the length of its source. It ends on a whole frame, as a file that has
+   * lost its end hardly ever does. */
+  const int is_whole = !rest.size || tagged, may_be_piece = stream->is_from_ffmpeg || stream->starts_late;
+  if (position < stream->total && !(is_whole && (may_be_piece || stream->total - position <= MAX_MISSING)))
     return audio_fail(audio, "is cut short: it ends after %.2f s, but its header says %.2f s",
                       (double)position / stream->rate, (double)stream->total / stream->rate);
-  if (stream->total && position > stream->total)
-    return audio_fail(audio, "is damaged: it holds %lld samples, but its header says %lld", (long long)position,
-                      (long long)stream->total);
-  int tagged = starts_with(rest, 0, "TAG") || starts_with(rest, 0, "ID3") || starts_with(rest, 0, "APETAGEX");
-  if (!stream->total && rest.size && !tagged)
+  if (position != stream->total && !is_whole)
     return audio_fail(audio, "is cut short or damaged after %.2f s", (double)position / stream->rate);
+  if (stream->total && position != stream->total)
+    audio->remark = "is not as long as its FLAC header says, like a piece cut by stream copy; what there is, is used";
+  return 0;
+}
+
+/* Whether the last frame is whole, and has the number that the header's length gives it. */
+static int ends_as_promised(Bytes bytes, const FlacStream *stream, FlacQueue *queue) {
+  FlacFrame frame;
+  for (size_t at = bytes.size, tries = 8; at-- && tries && bytes.size - at < 1 << 20;) {
+    if (bytes.data[at] != 0xFF || !flac_read_header(bytes_from(bytes, at), stream, &frame)) continue;
+    if (frame.number * (frame.counts_samples ? 1 : stream->max_block) + frame.block == stream->total)
+      return !stream->starts_late && flac_read_frame(bytes_from(bytes, at), stream, &frame, queue) > 0;
+    tries--;
+  }
   return 0;
 }
 
@@ -74,12 +91,14 @@ int flac_decode(Audio *audio, Bytes bytes) {
   FlacStream stream = {0};
   if (read_metadata(audio, &bytes, &stream)) return -1;
   FlacQueue *queue = buffer_reserve(&audio->scratch, sizeof *queue);
-  if (!queue) return audio_fail(audio, "does not fit into memory");
+  if (!queue) return audio_fail(audio, NO_ROOM);
   queue->num_frames = queue->num_subframes = 0;
+  FlacFrame frame, previous = {.number = -1};
+  stream.starts_late = flac_read_header(bytes, &stream, &frame) && frame.number;
+  if (audio->is_measuring && ends_as_promised(bytes, &stream, queue)) return audio->position = stream.total, 0;
   if (audio->start) bytes = bytes_from(bytes, seek(audio, bytes, &stream, queue));
 
   int64_t position = audio->position;
-  FlacFrame frame, previous = {.number = -1};
   for (; position < audio->stop && flac_read_header(bytes, &stream, &frame); previous = frame) {
     int64_t step = frame.number - previous.number, size = flac_read_frame(bytes, &stream, &frame, queue);
     double seconds = (double)position / stream.rate;
@@ -89,7 +108,7 @@ int flac_decode(Audio *audio, Bytes bytes) {
       return audio_fail(audio, "is damaged: FLAC frames are missing or repeated at %.2f s", seconds);
     bytes = bytes_from(bytes, size);
     position += frame.block;
-    if (position <= audio->start) {
+    if (position <= audio->start || audio->is_measuring) {
       audio->position = position;
       continue;
     }

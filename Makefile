@@ -38,8 +38,4 @@ docs: $(VENV)/installed
 
 # Needs clang with its sanitizer runtimes, and the programs flac and ffmpeg for the seeds.
 fuzz: $(VENV)/installed
-	mkdir -p build/fuzz
-	clang -std=gnu11 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Wno-psabi \
-	  -DFUZZING -DMAX_VALUES=1048576 -I$(CODECS) -I$(OPS) -o build/fuzz/decode tests/fuzz/decode.c \
-	  $(CODECS)/*.c $(OPS)/zip_member.c -ldl -lm
 	$(BIN)/python tests/fuzz/run.py build/fuzz $(FUZZ_OPTIONS)

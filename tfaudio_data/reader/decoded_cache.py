@@ -18,7 +18,7 @@ from ..errors import warn
 from ..index.derived import rows_digest
 from ..index.index import Index
 
-DECODED = Store("decoded", 2)
+DECODED = Store("decoded", 3)
 HEADER_BYTES = 8
 
 

@@ -91,7 +91,7 @@ class Table:
 
     def __init__(self, index: Index) -> None:
         self.index = index
-        self.columns = {name: Column(index[name]) for name in (*_ROW_FIELDS, *_SHARD_FIELDS, "position")}
+        self.columns = {name: Column(index[name]) for name in (*_ROW_FIELDS, *_SHARD_FIELDS, "position", "whole_size")}
         self.ids = Strings(index, "id")
         self._names, self._roots = Strings(index, "name"), Strings(index, "root")
         self._pieces = Strings(index, "pieces") if len(index["pieces"]) else None
@@ -105,6 +105,7 @@ class Table:
         shards = self.shards(rows)
         records = {name: self.columns[name](rows) for name in _ROW_FIELDS}
         records |= {name: self.columns[name](shards) for name in _SHARD_FIELDS}
+        records["file_size"] = tf.maximum(records["file_size"], self.columns["whole_size"](rows))
         if self._pieces:
             records["pieces"] = self._pieces(rows)
         return tf.strings.join([self._roots(shards), self._names(rows)]), records

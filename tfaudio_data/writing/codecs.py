@@ -75,5 +75,5 @@ def suffix_of(data: bytes) -> str | None:
     """Of an encoded file; None unless it is of a kind that the formats' usual readers know."""
     container, body = containers.identify(memoryview(data))
     if container == "ogg":
-        return "opus" if b"OpusHead" in bytes(body[:64]) else "ogg"
+        return {b"OpusHea": "opus", b"\1vorbis": "ogg"}.get(bytes(body[28:35]))  # the first packet
     return container if container in ("wav", "flac", "mp3") else None

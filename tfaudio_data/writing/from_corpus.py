@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ..audio.containers import NEEDS_PACKING, NOT_AUDIO
+from ..audio.containers import NEEDS_PACKING
 from ..audio.decoding import decode
 from ..audio.limits import AudioError
 from ..audio.probe import Probe, probe
@@ -32,7 +32,7 @@ RECENT = 4  # recordings that are kept for further spans
 
 
 def deferred(corpus: Corpus) -> list[tuple[int, Problem, Entry]]:
-    """The problems that are shell commands, or audio of an unknown kind, each with the row that it stands before."""
+    """The problems that are shell commands, or odd MPEG audio, each with the row that it stands before."""
     index = corpus._index
     return [
         (row, index.problems[number], Entry(**entry | {"pieces": bytes.fromhex(entry["pieces"])}))
@@ -67,7 +67,7 @@ def decode_entry(entry: Entry) -> tuple[np.ndarray, int]:
     try:
         probe(data)
     except AudioError as error:
-        if not str(error).startswith((NEEDS_PACKING, NOT_AUDIO)):  # FFmpeg would overlook what is cut short
+        if not str(error).startswith(NEEDS_PACKING):  # FFmpeg would overlook what is cut short
             raise
         return decode_with_ffmpeg(data)
     return decode(data)

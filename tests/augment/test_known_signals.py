@@ -195,7 +195,7 @@ def test_time_warp_bends_a_ramp_once_and_keeps_its_ends():
         (lambda: tad.Gain(-6, 6, probability=50), "probability.*50"),
         (lambda: tad.PitchShift(-2, 200), "max_semitones.*200"),
         (lambda: tad.Noise("nowhere", snr_db=(1, 2, 3)), r"snr_db.*\(1, 2, 3\)"),
-        (lambda: tad.RandomCrop(2, short="pad"), "short.*'pad'"),
+        (lambda: tad.RandomCrop(2, short="zeros"), "short.*'zeros'"),
         (lambda: tad.SpecAugment(fill="zero"), "fill.*'zero'"),
         (lambda: tad.Gain(0, 1)(signal(9, 2), 0), "1-D"),
     ],

@@ -6,6 +6,7 @@ import pytest
 from builders import batches, same_batches, write_spans
 
 import tfaudio_data as tad
+from tfaudio_data.order.settings import implied_settings
 from tfaudio_data.pipeline.settings import Settings
 
 
@@ -14,6 +15,8 @@ def test_each_argument_of_a_pipeline_is_a_setting_with_the_same_default():
     fields = {
         each.name: each.default for kind in Settings.__annotations__.values() for each in dataclasses.fields(kind)
     }
+    for implied in (*implied_settings(200, None), "as_stored"):
+        del fields[implied]
     assert arguments == fields | {
         "corpus": inspect.Parameter.empty,
         "input_context": None,

@@ -111,7 +111,7 @@ class Loader:
         if not self._exact or not (name in self._longest or self._lookups[name].follows_audio):
             return None
         if name in self._longest:
-            return max(1, int(self._longest[name].max()))
+            return max(1, int(self._longest[name][self._schedule.keep].max()))
         with tf.init_scope():
             row, key = tf.zeros([1], tf.int64), tf.zeros([1], tf.uint64)
             return max(1, int(self._lookups[name].lengths(row, key, row + self._exact)[0]))

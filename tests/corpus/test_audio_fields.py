@@ -90,3 +90,16 @@ def test_corpora_with_and_without_an_audio_field_can_be_concatenated(noisy, tmp_
     paired = tad.open_corpus(noisy, join={"clean": shutil.copytree(noisy, tmp_path / "clean")})
     both = tad.open_corpus(write_manifest(tmp_path / "plain", [400])) + paired
     assert [list(utterance.audio_fields) for utterance in both] == [[], *[["clean"]] * 3]
+
+
+def test_a_column_of_paths_is_refused_only_where_it_is_used(noisy, tmp_path):
+    folder(tmp_path / "clean", {"a": 4000, "b": 2000}, seed=1)
+    lines = ["path,clean", *(f"noisy/{name}.wav,clean/{name}.wav" for name in ("a", "b", "caf\u00e9"))]
+    (tmp_path / "m.csv").write_text("\n".join(lines), encoding="utf-8")
+    corpus = tad.open_corpus(tmp_path / "m.csv")
+    np.testing.assert_array_equal(corpus[0].samples("clean"), signal(4000, seed=1))
+    assert tad.Pipeline(corpus).num_utterances == 3
+    for view in (corpus, corpus.windows(0.1)):
+        with pytest.raises(tad.CorpusError, match=r"(?s)clean/b\.wav\) lasts 0\.125 s.*No such file"):
+            tad.Pipeline(view, labels=tad.Audio("clean"))
+    assert corpus.with_fields(clean=["other.wav"] * 3).audio_fields == []

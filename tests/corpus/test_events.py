@@ -79,3 +79,14 @@ def test_events_are_read_from_a_url(manifest, tmp_path):
     with tf.io.gfile.GFile(url := f"ram://{tmp_path.name}/all.rttm", "w") as file:
         file.write(path.read_text())
     assert tad.open_corpus(manifest, events=url)[1].events == [(0.5, 1, "y")]
+
+
+def test_events_of_a_file_follow_the_speed_at_which_the_corpus_plays_it(manifest, tmp_path):
+    source = {"type": "file", "channels": [0], "source": str(manifest.with_name("u0.wav"))}
+    recording = {"id": "u0_sp1.25", "sources": [source], "sampling_rate": 16000, "num_samples": 12800, "duration": 0.8}
+    recording["transforms"] = [{"name": "Speed", "kwargs": {"factor": 1.25}}]
+    cut = {"id": "c", "start": 0.2, "duration": 0.6, "channel": 0, "supervisions": [], "type": "MonoCut"}
+    cuts = write_rows(tmp_path / "cuts.jsonl", [cut | {"recording": recording}])
+    assert tad.open_corpus(cuts, events=rttm(tmp_path / "a.rttm", ("u0", 0.5, 0.25, "x")))[0].events == [
+        (0.2, 0.4, "x")
+    ]

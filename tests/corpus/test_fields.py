@@ -75,7 +75,7 @@ def test_other_fields_give_other_labels_and_the_same_draws(corpus):
     [
         ({"mos": [1, 2]}, ValueError, "each of the 60"),
         ({"text": "x" * 60}, TypeError, "sequence"),
-        ({"mos": dict.fromkeys(range(60))}, TypeError, "function"),
+        ({"mos": dict.fromkeys(range(60))}, ValueError, "by id"),
         ({"duration": [1] * 60}, ValueError, "measured"),
         ({"text": [["a"]] * 60}, tad.CorpusError, '"u0" has .* where its text'),
         ({"events": [[(2, 1, "dog")]] * 60}, tad.CorpusError, '"u0" .* ends before it starts'),
@@ -128,6 +128,8 @@ def test_the_table_has_a_row_for_each_utterance(corpus, pandas):
     assert len(corpus.filter(table.classid == 1)) == len(corpus.filter(id=table.id[:20])) == 20
     gaps = pandas.Series([1, None] * 30, dtype="Int64", index=range(60, 0, -1))
     assert corpus.with_fields(x=gaps).field("x")[:2] == [1, None]
+    by_id = table.set_index("id").num_samples[:0:-1]
+    assert corpus.with_fields(x=by_id, y=by_id.to_dict())[1].fields.items() >= {("x", 401), ("y", 401)}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,17 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from builders import encode, rows_by_id, signal, write_manifest, write_rows, write_spans
+from builders import (
+    batches,
+    encode,
+    rows_by_id,
+    same_batches,
+    signal,
+    write_manifest,
+    write_rows,
+    write_shards_of,
+    write_spans,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -121,3 +131,13 @@ def test_windows_share_their_utterances_fields(tmp_path):
 def test_windows_without_a_length_are_refused(corpus, arguments):
     with pytest.raises(ValueError, match="seconds"):
         corpus.windows(*arguments)
+
+
+def test_ranks_share_out_the_windows_of_shards_and_resume(tmp_path):
+    windows = tad.open_corpus(write_shards_of(tmp_path, [3, 4, 2])).windows(0.02, 0.01)
+    ranks = [tad.Pipeline(windows, batch_size=4, speeds=(0.9, 1.1), rank=rank, num_ranks=2) for rank in (0, 1)]
+    assert sorted(name for pipeline in ranks for name in rows_by_id(pipeline)) == sorted(windows.ids)
+    assert same_batches(batches(ranks[0])[3:], batches(ranks[0], start_step=3))
+    other = tad.Pipeline(windows.windows(0.015, 1), batch_size=4, speeds=(0.9, 1.1), rank=0, num_ranks=2)
+    with pytest.raises(ValueError, match="corpus"):
+        other.resume(ranks[0].state(0, 3))

@@ -141,8 +141,8 @@ class Corpus:
         """With fields added or replaced. The utterances keep their order and their random draws.
 
         Args:
-            **fields: Each is a value for each utterance, or a function of an `Utterance` as it is here. None or NaN
-                takes the field away. `text`, `id` and `events` can be set too.
+            **fields: Each is a value for each utterance, a dict or a Series by id, or a function of an `Utterance` as
+                it is here. None or NaN takes the field away. `text`, `id` and `events` can be set too.
         """
         columns = {name: column_of(self._index, name, given) for name, given in fields.items()}
         changed = copy.copy(self)

@@ -1,7 +1,6 @@
 """Which rows `Corpus.filter` keeps."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -43,21 +42,26 @@ def spellings_of(index: Index, field: str) -> list[str | None]:
     return values
 
 
+def _keys(value: Any, spelling: str | None) -> list[str | None]:
+    """Of all that it matches. `value` is None unless it is something other than its spelling."""
+    if value is None:
+        return [spelling and value_key(spelling)]
+    return [*map(value_key, (spelling, *(value if isinstance(value, list) else [value])))]
+
+
 def mask_by_field(index: Index, field: str, wanted: Any) -> tuple[np.ndarray, str]:
     """And a message on the wanted values that no row has, or nothing. A list matches by any of its items."""
     several = isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes) and getattr(wanted, "ndim", 1) > 0
     asked = {None if is_absent(each) else value_key(each): each for each in (wanted if several else [wanted])}
-    if field in ("id", "text"):
-        values = spellings = index.field(field)
-    else:
-        values, spellings = map(list, zip(*((f.get(field), f.spelling(field)) for f in index.fields()), strict=True))
+    values = index.field(field)
     _refuse_unknown(index, field, values)
-    key, found, mask = cache(value_key), set(), np.zeros(len(index), bool)
-    for row, (value, spelling) in enumerate(zip(values, spellings, strict=True)):
-        forms = (spelling, *map(str, value if isinstance(value, list) else [value]))
-        if matches := [each for each in ([None] if value is None else map(key, forms)) if each in asked]:
-            found.update(matches)
-            mask[row] = True
+    spellings = values if all(isinstance(value, str | None) for value in values) else index.spellings(field)
+    # One spelling may be a number in one file and text in another. The number matches all that the text does.
+    distinct = dict.fromkeys(spellings) | {
+        s: v for s, v in zip(spellings, values, strict=True) if not isinstance(v, str)
+    }
+    matches = {text: keys for text, value in distinct.items() if (keys := asked.keys() & _keys(value, text))}
+    mask, found = np.array([text in matches for text in spellings], bool), set().union(*matches.values())
     if not (unknown := [repr(value) for each, value in asked.items() if each not in found and each is not None]):
         return mask, ""
     if field == "id":

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, NoReturn
 
-from ..index.fields import is_absent
+from ..index.fields import is_absent, value_key
 from ..index.index import Index
 from .utterances import utterances
 
@@ -26,17 +26,33 @@ class ReadOnlyList(list[Any]):
         return list, (list(self),)
 
 
+def _by_id(index: Index, name: str, given: Any) -> list[Any]:
+    values, keys = {value_key(key): value for key, value in given.items()}, list(map(value_key, index.strings("id")))
+    if values.keys().isdisjoint(keys):
+        raise ValueError(f'{name} is given by id, but has none of the corpus\'s ids, such as "{keys[0]}".')
+    return list(map(values.get, keys))
+
+
+def _is_by_id(index: Index, given: Any) -> bool:
+    """A Series is if ids label it. Other labels are passed over, as a shuffled frame keeps its old ones."""
+    if isinstance(given, Mapping) or not hasattr(given, "iloc"):
+        return isinstance(given, Mapping)
+    return given.index.name == "id" or not set(index.strings("id")).isdisjoint(given.index)
+
+
 def column_of(index: Index, name: str, given: Any) -> list[Any]:
     """The values of one argument of `with_fields`, with None in the gaps."""
     if name in _MEASURED:
         raise ValueError(f"{name} is measured from the audio, and cannot be set. Choose another name.")
     if callable(given):
         given = map(given, utterances(index))
-    elif isinstance(given, str | bytes | Mapping | Set) or not isinstance(given, Iterable) or hasattr(given, "columns"):
+    elif isinstance(given, str | bytes | Set) or not isinstance(given, Iterable) or hasattr(type(given), "columns"):
         raise TypeError(
-            f"{name} must be a sequence with a value for each utterance, or a function such as "
-            f"`lambda utterance: values[utterance.id]`, but is {given!r:.80}."
+            f"{name} must be a sequence with a value for each utterance, a dict by id, or a function of the "
+            f"utterance, but is {given!r:.80}."
         )
+    elif _is_by_id(index, given):
+        given = _by_id(index, name, given)
     values = [None if is_absent(value) else value for value in given]
     if len(values) != len(index):
         raise ValueError(f"{name} must have a value for each of the {len(index)} utterances, but has {len(values)}.")

@@ -10,7 +10,8 @@ from ..cache.store import digest
 from ..errors import CorpusError
 from . import events
 from .array_files import Arrays
-from .columns import encode, pack_strings
+from .columns import AUDIO_FIELD, encode, pack_strings
+from .fields import Fields
 from .index import Index
 from .pages import content_digest
 
@@ -62,5 +63,10 @@ def with_values(index: Index, columns: Mapping[str, Sequence[Any]]) -> Index:
         arrays |= field_arrays(
             index, (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
         )
+    # An audio field would go on giving the audio of the paths that were replaced.
+    stale = {AUDIO_FIELD + name for name in index.audio_fields if name in Fields(fields)}
+    index = dataclasses.replace(
+        index, arrays={k: v for k, v in index.arrays.items() if k.rpartition("/")[0] not in stale}
+    )
     # What only `pack` can read would be packed with its old values.
     return with_arrays(index, arrays, event_names=names, deferred=[])

@@ -94,7 +94,7 @@ def value_key(value: Any) -> str:
     ('7', '7', '007', '1.10')
     """
     text = str(value)
-    if _NUMBER.fullmatch(text):
+    if "." in text and _NUMBER.fullmatch(text):
         whole, fraction = text.split(".")
         return text if fraction.strip("0") else whole
     return name_key(text)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,26 +27,41 @@ def _stem(name: str) -> str:
     return name_key(name).rpartition("/")[2].partition(".")[0]
 
 
+class _Recording(NamedTuple):
+    path: str  # empty for a member of an archive
+    name: str | None
+    channel: int
+    speed: float
+
+    def events(self, events: Events, seconds: float) -> list[Event] | None:
+        """As it is played. Those that name its file are in the file's own time."""
+        if self.speed != 1 and (found := events.of("", self.path, None, self.channel, (0, seconds))):
+            return [(start / self.speed, end / self.speed, label) for start, end, label in found]
+        return events.of("", self.path, self.name, self.channel, (0, seconds))
+
+
+def _recordings(index: Index) -> list[_Recording]:
+    rows, stored_rates = np.arange(len(index)), index["stored_rate"]
+    is_loose = (index["file_size"][index.shards(rows)] < 0).tolist()
+    paths = [path * loose for path, loose in zip(index.paths(rows), is_loose, strict=True)]
+    speeds = np.where(stored_rates, index["sample_rate"] / stored_rates.clip(1), 1)
+    return list(map(_Recording, paths, index.spellings("recording"), index["channel"].tolist(), speeds.tolist()))
+
+
 class _Matches:
     """`numbers` has each row's position in `timelines`, or -1. The spans of a recording share theirs."""
 
     def __init__(self, index: Index, events: Events) -> None:
-        rows, (starts, ends) = np.arange(len(index)), index.recording_seconds()
-        is_loose = (index["file_size"][index.shards(rows)] < 0).tolist()
-        paths = [path * loose for path, loose in zip(index.paths(rows), is_loose, strict=True)]
-        recordings = list(zip(paths, index.spellings("recording"), index["channel"].tolist(), strict=True))
+        recordings, (starts, ends) = _recordings(index), index.recording_seconds()
         reaches = {recordings[row]: float(ends[row]) for row in np.argsort(ends).tolist()}
-        shared = {
-            (path, name, channel): events.of("", path, name, channel, (0, end))
-            for (path, name, channel), end in reaches.items()
-        }
+        shared = {recording: recording.events(events, end) for recording, end in reaches.items()}
         self.timelines: list[list[Event]] = [found for found in shared.values() if found is not None]
         number_of = {key: number for number, key in enumerate(key for key in shared if shared[key] is not None)}
         self.numbers = np.array([number_of.get(key, -1) for key in recordings])
-        stems = {_stem(name) for key in number_of for name in key[:2] if name}
+        stems = {_stem(name) for key in number_of for name in (key.path, key.name) if name}
         rest = np.flatnonzero(self.numbers < 0)
         for row, name in zip(rest.tolist(), index.strings("id", rest), strict=True):
-            if (found := events.of(name, "", None, recordings[row][2], (starts[row], ends[row]))) is not None:
+            if (found := events.of(name, "", None, recordings[row].channel, (starts[row], ends[row]))) is not None:
                 self.numbers[row] = len(self.timelines)
                 self.timelines.append(found)
                 stems.add(_stem(name))

@@ -144,6 +144,9 @@ def _joined(index: Index, parallel: Sequence[_Parallel]) -> Index:
             given.setdefault(name, set()).update(having)
         for name, stream in part.streams(column).items():
             streams.setdefault(name, []).append((stream, part.place))
+    for part in parallel:
+        if part.name is not None and part.name not in {*given, *streams}:
+            raise CorpusError(f'{part.place}: it has nothing that can be joined as "{part.name}". Check the path.')
     for name, having in given.items():
         if lacking := [row for row, key in enumerate(keys) if key not in having]:
             first = index.problem(lacking[0], f'has no "{name}" in the parallel files')

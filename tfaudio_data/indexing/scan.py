@@ -25,7 +25,7 @@ from ..index.streams import Stamps, stream_arrays
 from .scan_audio import IS_COMMAND, probe_entries
 from .spans import ends_with_recording, extent, played_rate
 
-_FOR_PACK = (IS_COMMAND, containers.NEEDS_PACKING, containers.NOT_AUDIO, "is MPEG audio", "holds several Ogg streams")
+_FOR_PACK = (IS_COMMAND, containers.NEEDS_PACKING)
 # What keeps a file from being read, if it is none of these, may pass while the file stays as it is.
 _LASTING = [
     *map(os.strerror, (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)),
@@ -60,7 +60,7 @@ def _audio(entry: Entry, audio: Probe | str) -> tuple[Stored, str]:
         *(rate, audio.sample_rate * (rate != audio.sample_rate), audio.channels, entry.channel, codec),
         first_sample=first,
         whole_size=0 if rests_on_bytes else -1,
-    ), remark
+    ), remark or audio.remark
 
 
 def _features(features: Features) -> Stored:

@@ -35,16 +35,16 @@ def write(source, out, format="shar", codec=None, **options):
     return tad.write_shards(source, out, format=format, codec=codec, progress=False, **options)
 
 
-def read(path):
-    return list(tad.open_corpus(path))
+def read(path, **options):
+    return list(tad.open_corpus(path, **options))
 
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-def assert_holds(path, expected):
-    found = read(path)
+def assert_holds(path, expected, **options):
+    found = read(path, **options)
     assert [(u.id, u.text, u.fields.get("speaker")) for u in found] == [
         (row["id"], row["text"], row["speaker"]) for row in expected
     ]

@@ -40,6 +40,12 @@ def test_buckets_gives_the_known_padding_on_ami(shared, capsys):
         assert float(rows[warp][1].rstrip("%")) == pytest.approx(padding, abs=0.15)
 
 
+@pytest.mark.parametrize("role", [["dispatcher"], ["worker", "localhost:1"]])
+def test_serve_does_not_start_unless_the_network_is_trusted(capsys, role):
+    assert main(["serve", *role]) == 1
+    assert re.search("read and write files.*--trusted-network", capsys.readouterr().err)
+
+
 def test_buckets_plots_a_corpus(tmp_path):
     manifest = write_manifest(tmp_path, [4000, 8000, 9000])
     done = python("-m", "tfaudio_data", "buckets", manifest, "--plot", tmp_path / "plot.png")

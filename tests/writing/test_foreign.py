@@ -53,7 +53,7 @@ def test_a_playlist_does_not_make_ffmpeg_open_other_files(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "other.wav").write_bytes(encode(signal(500)))
     (tmp_path / "list.m4a").write_text("ffconcat version 1.0\nfile other.wav\n")
-    with pytest.raises(tad.CorpusError, match="not audio"):
+    with pytest.raises(tad.CorpusError, match="concat header cannot be read"):
         write("list.m4a", "out")
 
 

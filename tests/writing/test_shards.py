@@ -171,7 +171,9 @@ def test_a_killed_run_leaves_whole_shards_and_the_next_goes_on(tmp_path, format,
         line = process.stdout.readline()
         process.kill()
     assert line == b"hanging\n"
-    assert_holds(out, rows(6, 9000))
+    with pytest.raises(tad.CorpusError, match="the pack goes on after this shard"):
+        tad.open_corpus(out)
+    assert_holds(out, rows(6, 9000), allow_missing=True)
     done = {name: inode for name, inode in inodes(out).items() if not name.startswith(".")}
     assert len(done) == (4 if format == "shar" else 2)
 
@@ -204,10 +206,11 @@ def test_an_iterable_goes_on_after_it_failed(tmp_path):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_bad_utterance_stops_the_run_or_costs_only_itself(tmp_path, format):
     manifest, out = write_manifest(tmp_path / "in", [9000] * 4, "flac"), tmp_path / "out"
-    (tmp_path / "in/u1.flac").write_bytes((tmp_path / "in/u1.flac").read_bytes()[:5000])
-    with pytest.raises(tad.CorpusError, match=r'u1.flac: utterance "u1" is cut short'):
+    whole = (tmp_path / "in/u1.flac").read_bytes()
+    (tmp_path / "in/u1.flac").write_bytes(whole[:500] + bytes(100) + whole[600:])  # only decoding shows this
+    with pytest.raises(tad.CorpusError, match=r'u1.flac: utterance "u1" is '):
         write(manifest, out, format, "copy", shard_size=1)
-    with pytest.warns(tad.CorpusWarning, match='"u1" is cut short'):
+    with pytest.warns(tad.CorpusWarning, match='"u1" is '):
         written = write(manifest, out, format, "copy", shard_size=1, on_error="skip")
     assert (written.kept, [problem.id for problem in written.skipped]) == (1, ["u1"])
     with pytest.warns(tad.CorpusWarning, match="lists no utterances"):

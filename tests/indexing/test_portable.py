@@ -87,6 +87,20 @@ def test_an_index_that_is_outdated_or_damaged_is_not_used(tmp_path, cache_folder
     assert texts() == ["new"]
 
 
+@pytest.mark.parametrize("row", [0, 17, 39])
+def test_a_copied_archive_is_scanned_again_only_if_a_label_in_it_was_edited(tmp_path, moved, monkeypatch, row):
+    def write(folder, texts):
+        pairs = [[(f"u{i}.wav", audio), (f"u{i}.txt", text.encode())] for i, text in enumerate(texts)]
+        return write_tar(folder / "a.tar", [member for pair in pairs for member in pair])
+
+    audio, texts, probe = encode(signal(60000)), ["a cat"] * 40, indexing.probe_entries
+    assert main(["index", str(path := write(tmp_path / "old", texts))]) == 0
+    assert tad.open_corpus(path := moved(path)).texts == texts
+    texts[row] = "a dog that barks"  # a tar pads it to the same size
+    monkeypatch.setattr(indexing, "probe_entries", probe)
+    assert tad.open_corpus(write(path.parent, texts)).texts == texts
+
+
 def test_an_index_beside_a_remote_corpus_saves_its_download(tmp_path, cache_folder, monkeypatch):
     url = f"ram://{tmp_path.name}/a.zip"
     with tf.io.gfile.GFile(url, "wb") as file:

@@ -3,12 +3,13 @@
 import glob
 import os
 import random
+import signal
 import sys
 
 import fsspec
 import pytest
 
-from tfaudio_data import storage
+from tfaudio_data import FileCache, storage
 from tfaudio_data.storage import drivers
 
 DATA = random.Random(0).randbytes(2_500_000)
@@ -118,3 +119,17 @@ def test_a_missing_driver_is_named_with_its_install_line_and_only_gs_falls_back(
         with pytest.raises(storage.StorageError, match=rf"pip install 'tfaudio_data\[{extra}\]'"):
             drivers.driver_of(f"{scheme}://a/b")
     assert drivers.driver_of("gs://a/b") == drivers.driver_of("ram://a/b") == "TensorFlow's"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_reads_urls_and_uses_the_file_cache(url):
+    cache = FileCache()
+    assert storage.read(url, 5, 5) == DATA[5:10]
+    if not (child := os.fork()):
+        try:
+            signal.alarm(30)
+            with cache.local(url) as copy:
+                os._exit(storage.read(copy) != DATA)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0

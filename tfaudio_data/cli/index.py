@@ -20,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     folders: Counter[str] = Counter()
-    with found_sources(args.paths, **source_options(args)) as (sources, names):
+    options = source_options(args)
+    if options.pop("events", None):
+        raise ValueError("--events has no part in an index: the files of events are read when a corpus is opened.")
+    with found_sources(args.paths, **options) as (sources, names):
         for source, index in zip(sources, scan_all(sources, args.reindex), strict=True):
             try:
                 if index.unchecked:  # from an earlier index, which the new sums must not vouch for

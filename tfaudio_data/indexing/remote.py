@@ -220,16 +220,3 @@ def mirror_of(patterns: Sequence[str]) -> Iterator[dict[str, list[str]]]:
             raise CorpusError(with_urls(str(error))) from None
         except OSError as error:
             raise OSError(error.errno or errno.EIO, error.strerror, with_urls(error.filename or remote[0])) from None
-
-
-# TEMPORARY
-@contextmanager
-def mirrored(patterns: Sequence[str], _: object) -> Iterator[list[str]]:
-    with mirror_of(patterns) as paths:
-        yield [path for pattern in patterns for path in paths[pattern]]
-
-
-def __getattr__(name: str):  # type: ignore[no-untyped-def]
-    from . import remote_scan  # noqa: PLC0415
-
-    return getattr(remote_scan, name)

@@ -4,7 +4,8 @@ import json
 import uuid
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import tensorflow as tf
 from tensorflow.python.ops import script_ops
 
 from .. import storage
+from ..cache.files.background import in_background
 from ..cache.files.cache import FileCache
 from ..cache.files.reads import Need, Places, Range
 from ..cache.files.stager import Planned, Stager
@@ -78,6 +80,12 @@ def _end(name: bytes, ticket: np.ndarray, failed: np.ndarray) -> np.bool_:
 script_ops._py_funcs._funcs.update(tfaudio_begin_load=_begin, tfaudio_end_load=_end)
 
 
+def _prepare(url: str) -> None:
+    with suppress(storage.StorageError, OSError):  # the first read tells it
+        if storage.serves_ranges(url):
+            storage.prepare(url, None)
+
+
 class Staging:
     """Passes everything through unless `file_cache` is given or the corpus has remote files.
 
@@ -100,6 +108,9 @@ class Staging:
         )
         self._name = json.dumps({"id": uuid.uuid4().hex, "unchecked": table.index.unchecked}).encode()
         _STAGERS[self._name], self._num_rows = self._stager, len(table.index)
+        if len(table.index.unchecked) <= storage.REQUESTS:  # while the graph is traced, and not before the first batch
+            for url in table.index.unchecked:
+                in_background(partial(_prepare, url))
         if ahead:
             places_of = tf.function(lambda rows: _places(*table.locate(rows)), autograph=False)
             self._places_of = places_of.get_concrete_function(tf.TensorSpec([None], tf.int64))
@@ -162,12 +173,6 @@ class Staging:
             maximum_iterations=2,
         )[2:]
         return tf.ensure_shape(values, shapes[-1]), errors
-
-    def locate(self, paths: tf.Tensor, records: Record) -> tuple[tf.Tensor, Record]:  # TEMPORARY
-        return paths, records
-
-    def release(self, paths: tf.Tensor, errors: tf.Tensor) -> tf.Tensor:
-        return errors
 
     def _plan(self, first_epoch: int, first: bytes) -> Iterator[Planned]:
         """The batches from the one named `first` on, and later epochs while there is a pipeline."""

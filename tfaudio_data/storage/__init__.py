@@ -11,6 +11,7 @@ from .files import (
     names_in,
     opened,
     parts,
+    prepare,
     read,
     remove,
     serves_ranges,

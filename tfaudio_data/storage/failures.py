@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ from .access import scrubbed
 T = TypeVar("T")
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, LEAST_ATTEMPTS = 0.05, 5.0, 3
 LONGEST_ASKED_PAUSE_SECONDS = 300.0
+EXITING = threading.Event()  # whoever works in the background sets it when Python ends
 
 # By name, as the libraries come with extras: aiohttp, botocore, requests, httpx, urllib3, fsspec and TensorFlow.
 _PASSING = {
@@ -141,7 +143,8 @@ class Attempts:
             remedy = "Check the storage, or raise TFAUDIO_DATA_RETRY_SECONDS"
             raise StorageError(f"{failure}, in {self._count} attempts over {lasted:.0f} s. {remedy}.", status) from None
         pause = min(FIRST_PAUSE_SECONDS * 2 ** min(self._count - 1, 16), LONGEST_PAUSE_SECONDS)
-        time.sleep(max(pause * random.SystemRandom().uniform(0.5, 1), _asked_pause(error)))
+        if EXITING.wait(max(pause * random.SystemRandom().uniform(0.5, 1), _asked_pause(error))):
+            raise StorageError(f"{failure}.", status) from None
 
 
 def retried(url: str, request: Callable[[], T], doing: str = "read") -> T:

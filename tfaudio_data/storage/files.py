@@ -93,11 +93,17 @@ def _get(url: str, offset: int, size: int, wanted: Version | None) -> Part:
     return retried(url, request)
 
 
+def prepare(url: str, wanted: Version | None) -> None:
+    """Makes the checks that come before the first read of a shard with a shipped index."""
+    if expected := expected_of(url):
+        expected.begin(read, lambda start, count: _get(url, start, count, wanted).data)
+
+
 def fetch(url: str, offset: int, size: int, wanted: Version | None = None) -> Part:
     """`size` bytes from `offset`, or fewer where the file ends. Raises Changed if the version is not the `wanted`."""
     if not (expected := expected_of(url)):
         return _get(url, offset, size, wanted)
-    expected.begin(read, lambda start, count: _get(url, start, count, wanted).data)
+    prepare(url, wanted)
     start, count = expected.widened(offset, size)
     data, found = _get(url, start, count, wanted)
     expected.check(start, data)

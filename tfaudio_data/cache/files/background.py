@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable
 
+from ...storage.failures import EXITING
+
 EXIT_SECONDS = 10.0
-EXITING = threading.Event()
 
 
 def in_background(work: Callable[[], None]) -> None:

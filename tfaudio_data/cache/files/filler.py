@@ -13,9 +13,10 @@ from functools import partial
 from itertools import count
 
 from ... import storage
+from ...storage.failures import EXITING
 from ...storage.ranges import MERGED_BYTES
 from ...storage.sums import BLOCK_BYTES
-from .background import EXITING, in_background
+from .background import in_background
 from .copies import SparseCopy, blocks_in
 
 NOW = -1  # the turn of what a batch is waiting for

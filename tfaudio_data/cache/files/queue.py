@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from ... import storage
+from ...storage.failures import EXITING
 from ...storage.sums import EXPECTED
-from .background import EXITING, in_background
+from .background import in_background
 from .cache import LOCAL_THREADS, POLL_SECONDS, Busy, FileCache, SourceError
 from .copies import Copy, SparseCopy
 from .filler import NOW, Blocks, Filler

@@ -82,9 +82,7 @@ class Reads:
             if need and copy:
                 self.places.paths[row] = os.fsencode(copy.path)
                 if need.version:  # the cache's file system may keep coarser times
-                    self.places.file_size[row], self.places.file_mtime_ns[row] = (
-                        copy.stamp if copy.stamp[1] != -1 else (-1, -1)
-                    )  # TEMPORARY
+                    self.places.file_size[row], self.places.file_mtime_ns[row] = copy.stamp
             elif need and storage.is_remote(need.path):
                 remote[row] = need
         if remote:

@@ -17,8 +17,9 @@ import numpy as np
 
 from ... import storage
 from ...errors import warn
+from ...storage.failures import EXITING
 from ..folders import cache_folder
-from .background import EXITING, in_background
+from .background import in_background
 from .cache import FileCache, SourceError
 from .copies import Copy
 from .queue import CopyQueue, File

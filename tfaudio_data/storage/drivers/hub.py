@@ -28,8 +28,10 @@ class _HubFiles(Web):
         self._targets: dict[str, tuple[float, str, str]] = {}  # until when, where to, and the file's tag
 
     def _ask(self, method: str, url: str, take: Callable[[Any], Awaitable[T]], headers: Options, **more: Any) -> T:
+        if method == "HEAD":  # the file may have been replaced
+            self._targets.pop(url, None)
         until, target, tag = self._targets.get(url, (0.0, "", ""))
-        is_known = method == "GET" and time.monotonic() < until
+        is_known = time.monotonic() < until
         asker, address = (self._plain, target) if is_known else (self, self._address_of(url))
 
         async def ask() -> T:

@@ -36,7 +36,8 @@ async def _new_session(**options: Any) -> Any:
 
 
 def _is_folder(answer: Any) -> bool:
-    return answer.url.path.endswith("/") or answer.content_type == "text/html"
+    """A server may call any file HTML, so its name has to agree."""
+    return answer.url.path.endswith("/") or (answer.content_type == "text/html" and not answer.url.suffix)
 
 
 class Web(Driver):

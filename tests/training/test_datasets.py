@@ -62,7 +62,10 @@ def test_validation_is_a_whole_pass_with_its_own_targets(corpus):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"labels": tad.Classes(["dog", "owl"], field="other")}, r"labels.names was \['cat', 'dog', 'owl'\] in training"),
+        (
+            {"labels": tad.Classes(["dog", "owl"], field="other")},
+            r"labels.names was \['cat', 'dog', 'owl'\] in training",
+        ),
         ({"features": tad.LogMel(40)}, "features.num_bins was 80 in training, and is 40"),
         ({"features": tad.KaldiFbank(80)}, "features was"),
         ({"features": None}, "features was"),
@@ -72,3 +75,26 @@ def test_validation_with_other_numbers_or_features_is_refused(corpus, options, c
     shared = {"features": tad.LogMel(80), "labels": tad.Classes.from_corpus(corpus, field="label")}
     with pytest.raises(ValueError, match=cause):
         tad.Pipeline(corpus, **shared).fit_args(validation=tad.Pipeline(corpus, **shared | options))
+
+
+def test_the_default_weights_fit_keras_s_losses_for_each_kind_of_target(tmp_path):
+    fields = {"tags": ["a,b", "b"], "score": [1.5, 2.5], "states": [[1] * 10, [0, 1] * 10]}
+    write_spans(tmp_path, [1600, 3200], **fields)
+    (tmp_path / "events.rttm").write_text("".join(f"SPEAKER u{i} 1 0 0.05 <NA> <NA> a <NA> <NA>\n" for i in range(2)))
+    corpus = tad.open_corpus(tmp_path / "spans.jsonl", events=tmp_path / "events.rttm")
+    targets = {
+        "tags": (tad.MultiHot(["a", "b"], field="tags"), None),
+        "score": (tad.Floats(field="score"), None),
+        "clean": (tad.Audio(), None),
+        "frames": (tad.FrameLabels(["a"], hop_seconds=0.02), [5, 10]),
+        "states": (tad.Integers(2, field="states", hop_seconds=0.01), [10, 20]),
+        "mel": (tad.Audio(features=tad.LogMel(8)), [8, 18]),
+    }
+    pipeline = tad.Pipeline(
+        corpus, labels={name: each for name, (each, _) in targets.items()}, num_buckets=1, shuffle=False
+    )
+    ((_, labels, weights),) = pipeline.dataset().as_numpy_iterator()
+    for name, (_, lengths) in targets.items():
+        expected = np.ones(2) if lengths is None else np.arange(lengths[1]) < np.array(lengths)[:, None]
+        assert weights[name].tolist() == expected.tolist(), name
+        assert weights[name].shape == labels[name].shape[: weights[name].ndim]

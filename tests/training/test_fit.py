@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import batches, write_manifest
+from tensorflow.python.framework import config
 
 import tfaudio_data as tad
 
@@ -120,3 +121,19 @@ def test_data_wait_tells_a_slow_pipeline_from_a_slow_model(corpus, slow):
     )
     shares = model.fit(**args, epochs=2, verbose=0).history["data_wait"]
     assert [round(share) for share in shares] == [slow == "data"] * 2
+
+
+def test_training_under_op_determinism_repeats_itself_and_still_tells_the_wait(corpus, request):
+    request.addfinalizer(config.disable_op_determinism)
+    tf.config.experimental.enable_op_determinism()
+    pipeline = tad.Pipeline(corpus, speeds=(0.9, 1.1), batch_size=9, num_buckets=1)
+    model = Recorder()
+    model.compile(jit_compile=False)
+    history = model.fit(**pipeline.fit_args([tad.DataWait()], lambda batch: batch), epochs=2, verbose=0).history
+    assert all(0 <= share <= 1 for share in history["data_wait"])
+    expected = [float(checksum(batches(pipeline, epoch)[-1])) for epoch in range(2)]
+    assert (
+        model.fit(pipeline.dataset(lambda batch: batch), epochs=2, shuffle=False, verbose=0).history["checksum"]
+        == expected
+    )
+    assert history["checksum"] == expected

@@ -9,6 +9,8 @@ import tensorflow as tf
 
 from .. import arguments
 
+COPIED_BYTES = 1 << 16
+
 
 class _Writable:
     """A tensor's memory, which NumPy would otherwise take for read-only. It keeps the tensor alive."""
@@ -16,6 +18,16 @@ class _Writable:
     def __init__(self, view: np.ndarray) -> None:
         self._view = view
         self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+
+
+def _own_arrays(batch: dict[str, tf.Tensor]) -> dict[str, np.ndarray]:
+    """A small tensor may be a constant of the graph, and two keys may hold one tensor. Only those are copied."""
+    arrays: dict[str, np.ndarray] = {}
+    for name, tensor in batch.items():
+        view = np.asarray(memoryview(tensor))
+        is_shared = view.nbytes < COPIED_BYTES or any(np.may_share_memory(view, other) for other in arrays.values())
+        arrays[name] = view.copy() if is_shared else np.asarray(_Writable(view))
+    return arrays
 
 
 def _converter(as_type: str) -> Callable[[np.ndarray], Any]:
@@ -39,10 +51,4 @@ class Batches:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for batch in self._dataset:
-            yield {name: self._convert(_own(tensor, name == "inputs")) for name, tensor in batch.items()}
-
-
-def _own(tensor: tf.Tensor, made_for_batch: bool) -> np.ndarray:
-    """Other tensors are copied, as they may share their memory with a constant of the graph or with each other."""
-    view = np.asarray(memoryview(tensor))
-    return np.asarray(_Writable(view)) if made_for_batch else view.copy()
+            yield {name: self._convert(array) for name, array in _own_arrays(batch).items()}

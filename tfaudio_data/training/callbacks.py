@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from ..ops.library import traced
 from ..ops.steps import Step
@@ -60,6 +61,11 @@ class EndResumedEpoch(keras.callbacks.Callback):
             self.model.stop_training = self._follow.stops_epoch_only = True
 
 
+def _now() -> tf.Tensor:
+    """TensorFlow refuses its own clock under `enable_op_determinism()`. Python's has to wait for the interpreter."""
+    return tf.numpy_function(time.time, [], tf.float64) if is_op_determinism_enabled() else tf.timestamp()
+
+
 class DataWait(keras.callbacks.Callback):
     """Adds `data_wait` to the logs: the share of the epoch's training time that the model waited for batches.
 
@@ -77,9 +83,7 @@ class DataWait(keras.callbacks.Callback):
 
         @traced
         def stamp(place: Any, element: Any) -> Any:
-            # TensorFlow refuses its own clock under `enable_op_determinism()`.
-            now = tf.numpy_function(lambda: np.array([time.time()]), [], tf.float64)
-            with tf.control_dependencies([ready.scatter_nd_update([[place]], now)]):
+            with tf.control_dependencies([ready.scatter_nd_update([[place]], _now()[None])]):
                 return tf.nest.map_structure(tf.identity, element)
 
         return jobs.map(traced(lambda *job: stamp(steps, job))), lambda data: last(data).enumerate().map(stamp)

@@ -61,7 +61,7 @@ def check_epochs_are_alike(pipeline: Pipeline) -> None:
     samples = any(getattr(getattr(each, "encoder", each), "nbest", 1) > 1 for each in content.labels.values())
     causes = {
         "speeds": len(set(content.speeds)) > 1,
-        "augment": any(getattr(augmentation, "is_random", True) for augmentation in content.augment),
+        "augment": any(augmentation.is_random for augmentation in content.augment),
         "nbest": samples,
         "sub_epochs": pipeline.sub_epochs > 1,
         "the mixture": isinstance(pipeline.corpus, Mixture),

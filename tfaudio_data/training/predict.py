@@ -32,8 +32,9 @@ def _takes_lengths(model: Any) -> bool:
     """All but those that are known to have no such input, as a model that was trained on `dataset()`."""
     if isinstance(model, keras.Sequential):
         return False
-    inputs = getattr(model, "input", None)
-    return inputs is None or ("input_lengths" in inputs if isinstance(inputs, dict) else len(model.inputs) > 1)
+    if not isinstance(model, keras.Function):
+        return True
+    return "input_lengths" in model.input if isinstance(model.input, dict) else len(model.inputs) > 1
 
 
 def outputs_by_row(

@@ -77,6 +77,12 @@ def test_validation_with_other_numbers_or_features_is_refused(corpus, options, c
         tad.Pipeline(corpus, **shared).fit_args(validation=tad.Pipeline(corpus, **shared | options))
 
 
+def test_validation_with_another_function_of_the_same_shape_is_refused(corpus):
+    train, dev = (tad.Pipeline(corpus, features=lambda x, gain=gain: gain * x[:, None]) for gain in (1.0, 2.0))
+    with pytest.raises(ValueError, match="other code or weights"):
+        train.fit_args(validation=dev)
+
+
 def test_the_default_weights_fit_keras_s_losses_for_each_kind_of_target(tmp_path):
     fields = {"tags": ["a,b", "b"], "score": [1.5, 2.5], "states": [[1] * 10, [0, 1] * 10]}
     write_spans(tmp_path, [1600, 3200], **fields)

@@ -62,7 +62,7 @@ def test_a_seed_gives_keras_s_split_in_a_new_order_each_epoch_and_with_all_chann
     first, second = rows(ours[0]), rows(ours[0])
     assert first != second
     assert sorted(first) == sorted(second) == sorted(rows(theirs[0]))
-    assert [len(labels) for _, labels in ours[0]] == [4, 4, 4, 4, 1]
+    assert [[len(labels) for _, labels in ours[0]] for _ in range(4)] == [[4, 4, 4, 4, 1]] * 4
     assert elements(ours[1]) == elements(ours[1]) == elements(theirs[1])
 
 

@@ -30,14 +30,16 @@ def _own_arrays(batch: dict[str, tf.Tensor]) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _converter(as_type: str) -> Callable[[np.ndarray], Any]:
+def _converter(as_type: str) -> Callable[[dict[str, np.ndarray]], dict[str, Any]]:
     if arguments.choice("as_type", as_type, ("numpy", "torch", "jax")) == "numpy":
-        return np.asarray
+        return dict
     try:
         library = import_module(as_type)
     except ImportError as error:
         raise ImportError(f'as_type="{as_type}" needs {as_type}, which cannot be imported: {error}') from None
-    return library.from_numpy if as_type == "torch" else library.device_put
+    if as_type == "jax":
+        return library.device_put
+    return lambda arrays: {name: library.from_numpy(array) for name, array in arrays.items()}
 
 
 class Batches:
@@ -51,4 +53,4 @@ class Batches:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for batch in self._dataset:
-            yield {name: self._convert(array) for name, array in _own_arrays(batch).items()}
+            yield self._convert(_own_arrays(batch))

@@ -44,6 +44,9 @@ def check_validation(training: Pipeline, validation: Any) -> None:
     lines = []
     if "stored" not in (training.features, validation.features):  # nothing tells how those were made
         lines += [line for _, line in differences("", _input_config(training), _input_config(validation))]
+        ours, theirs = training._settings.content.front_end, validation._settings.content.front_end
+        if not lines and ours and theirs and ours is not theirs and ours.digest() != theirs.digest():
+            lines.append("its features come from other code or weights")
     trained, validated = training._settings.content.labels, validation._settings.content.labels
     for name in trained.keys() & validated.keys():
         lines += _label_differences(name, trained[name], validated[name])

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from .. import arguments
 from ..ops.library import traced
-from ..ops.steps import Function
+from ..ops.steps import Function, Step
 from ..order.tasks import JOB, SCALAR
 from ..pipeline.devices import prefetched
 from ..pipeline.pipeline import Pipeline, Select
@@ -98,9 +98,8 @@ def for_keras(
     return KerasDataset(dataset, pipeline.steps_per_epoch, device or _default_device(), prepare)
 
 
-def _selected(pipeline: Pipeline, job: Job, select: Select) -> tf.data.Dataset:
-    order, steps = pipeline._schedule.tasks.whole, pipeline.steps_per_epoch
-    return pipeline._datasets.of(job.dataset(), order, steps, last=lambda batches: batches.map(select))
+def selecting(select: Select) -> Step:
+    return lambda batches: batches.map(select)
 
 
 def one_epoch(
@@ -116,12 +115,14 @@ def one_epoch(
         Job(arguments.integer("epoch", 0 if epoch is None else epoch, 0), strategy),
         selector(pipeline, select),
     )
-    return for_keras(pipeline, job, select, _selected(pipeline, job, select), device)
+    dataset = pipeline._datasets.of_jobs(job.dataset(), pipeline.steps_per_epoch, last=selecting(select))
+    return for_keras(pipeline, job, select, dataset, device)
 
 
-def advancing(pipeline: Pipeline, job: Job, select: Select) -> tf.data.Dataset:
+def advancing(pipeline: Pipeline, job: Job, last: Step) -> tf.data.Dataset:
     """It moves `job` to the next epoch as its last element leaves. So that comes after the prefetch."""
-    steps, elements = pipeline.steps_per_epoch, _selected(pipeline, job, select)
+    steps = pipeline.steps_per_epoch
+    elements = pipeline._datasets.of_jobs(job.dataset(), steps, last=last)
 
     def places(epoch: tf.Tensor, *_: tf.Tensor) -> tf.data.Dataset:
         return tf.data.Dataset.zip(tf.data.Dataset.from_tensors(epoch).repeat(), tf.data.Dataset.range(steps))
@@ -144,4 +145,4 @@ def successive_epochs(pipeline: Pipeline, select: Select | None, start_epoch: in
     job, select = Job(arguments.integer("start_epoch", start_epoch, 0)), selector(pipeline, select, with_lengths=False)
     # A prefetch to a device would look ahead.
     prepare = partial(_prepare, pipeline, select, job)
-    return KerasDataset(advancing(pipeline, job, select), pipeline.steps_per_epoch, None, prepare)
+    return KerasDataset(advancing(pipeline, job, selecting(select)), pipeline.steps_per_epoch, None, prepare)

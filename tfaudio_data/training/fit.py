@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from ..pipeline.pipeline import Pipeline, Select
 from .backup import exact, resumed
 from .callbacks import DataWait, EndResumedEpoch, FollowEpoch
 from .checks import check_validation
-from .datasets import KerasDataset, for_keras, one_epoch
+from .datasets import KerasDataset, for_keras, one_epoch, selecting
 from .error_rate import ErrorRate
 from .job import Job
 from .selection import selector
@@ -58,20 +57,15 @@ def fit_args(
     elif allow_changes:
         raise ValueError("allow_changes is for going on from a backup, but there is no BackupAndRestore in callbacks.")
     job, steps, selected = Job(0), pipeline.steps_per_epoch, selector(pipeline, select)
-    follow, jobs = FollowEpoch(job, steps), job.dataset()
-
-    def last(batches: tf.data.Dataset) -> tf.data.Dataset:
-        return batches.map(selected)
-
+    follow, jobs, last = FollowEpoch(job, steps), job.dataset(), selecting(selected)
     for number, callback in enumerate(callbacks):
         if isinstance(callback, keras.callbacks.BackupAndRestore):
             callbacks[number] = exact(callback, pipeline, follow)
         elif isinstance(callback, DataWait):
-            jobs, last = callback.watch(jobs, last, steps)  # type: ignore[assignment]
+            jobs, last = callback.watch(jobs, last, steps)
         elif isinstance(callback, ErrorRate):
             callback.select = callback.select or select
-    order, length = pipeline._schedule.tasks.whole, None if backup else steps
-    dataset = pipeline._datasets.of(jobs, order, length, last=last, service=service)
+    dataset = pipeline._datasets.of_jobs(jobs, None if backup else steps, last=last, service=service)
     args: dict[str, Any] = {
         "x": for_keras(pipeline, job, selected, dataset, device),
         "callbacks": [follow, *callbacks, *([EndResumedEpoch(follow)] if backup else [])],

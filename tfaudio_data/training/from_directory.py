@@ -88,6 +88,16 @@ def _rate_of(corpora: Sequence[Corpus]) -> int:
     return rates[0]
 
 
+def _short_one_last(batches: tf.data.Dataset, batch_size: Any) -> tf.data.Dataset:
+    """A Pipeline shuffles it among the others. Here it waits for a second of its kind, which never comes."""
+
+    def is_short(batch: Batch) -> tf.Tensor:
+        return tf.cast(tf.size(batch["index"]) < batch_size, tf.int64)
+
+    as_they_are, wanted = traced(lambda _, window: window), traced(lambda short: 1 + short)
+    return batches.group_by_window(traced(is_short), as_they_are, window_size_func=wanted)
+
+
 def _dataset(
     pipeline: Pipeline, labels: tf.Tensor | None, one_hot: int | None, length: int | None, ragged: bool, batched: bool
 ) -> tf.data.Dataset:
@@ -113,7 +123,7 @@ def _dataset(
 
     job = Job(0)
     job.divide_among(1)
-    batches = advancing(pipeline, job, select)
+    batches = advancing(pipeline, job, lambda batches: _short_one_last(batches, pipeline.batch_size).map(select))
     if batched:
         return batches
     return batches.unbatch().map(traced(element)).apply(tf.data.experimental.assert_cardinality(len(pipeline.corpus)))

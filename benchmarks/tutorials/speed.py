@@ -1,6 +1,7 @@
 """CPU time of an epoch, beside the tutorials' kind of pipeline with the same features: speed.py [--repeats N]."""
 
 import argparse
+import io
 import os
 import tempfile
 import time
@@ -14,18 +15,19 @@ from scipy.signal import lfilter
 
 import tfaudio_data as tad
 
-NUM_CLIPS, NUM_SENTENCES = 2560, 320
+NUM_CLIPS, NUM_SENTENCES = 2560, 960
 SIZES = {"CTC": (256, 160, 384), "Transformer": (200, 80, 256)}
 
 
 def write_data(folder: Path) -> None:
     """Noise with the slope of speech, in the layouts and lengths of Speech Commands and LJSpeech."""
     rng = np.random.default_rng(0)
-    noise = lfilter([1], [1, -0.95], rng.normal(0, 0.01, 1 << 20))
+    noise = lfilter([1], [1, -0.95], rng.normal(0, 300, 1 << 21)).astype(np.int16)
 
     def write(path: Path, num_samples: int, rate: int, start: int) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        soundfile.write(path, noise[start : start + num_samples], rate, subtype="PCM_16")
+        soundfile.write(file := io.BytesIO(), noise[start : start + num_samples], rate, format=path.suffix[1:])
+        path.write_bytes(file.getvalue())
 
     for i in range(NUM_CLIPS):
         write(folder / f"commands/word{i % 8}/{i}.wav", 16000 if i % 10 else 12000, 16000, 300 * i)
@@ -72,8 +74,10 @@ def cpu_seconds(dataset: tf.data.Dataset, num_rows: int) -> float:
 
 
 def medians(datasets: list[tf.data.Dataset], num_rows: int, repeats: int) -> np.ndarray:
-    """The repeats are interleaved, after one to warm up."""
-    return np.median([[cpu_seconds(each, num_rows) for each in datasets] for _ in range(repeats + 1)][1:], axis=0)
+    """The repeats are interleaved, after a batch of each to warm up."""
+    for dataset in datasets:
+        next(iter(dataset))
+    return np.median([[cpu_seconds(each, num_rows) for each in datasets] for _ in range(repeats)], axis=0)
 
 
 def main(folder: Path, repeats: int) -> None:
@@ -86,12 +90,11 @@ def main(folder: Path, repeats: int) -> None:
     print(f"{'CPU seconds of an epoch from WAV':34}{'stock ops':>10}{'ours':>8}{'ratio':>8}")
     for name, (theirs, ours) in jobs.items():
         slow, fast = medians([theirs, ours.dataset()], ours.num_utterances, repeats)
-        print(f"{name:34}{slow:10.3f}{fast:8.3f}{slow / fast:7.1f}x")
+        print(f"{name:34}{slow:10.3f}{fast:8.3f}{slow / fast:7.1f}x", flush=True)
 
     cached = our_sentences(folder / "flac", SIZES["CTC"], "features").dataset()
     datasets = {
         'ours from FLAC, cache="features"': cached,
-        "ours from FLAC, no cache": our_sentences(folder / "flac", SIZES["CTC"]).dataset(),
         "stock from WAV, Dataset.cache()": stock.sentences(folder / "wav", SIZES["CTC"], cached=True),
     }
     firsts = [cpu_seconds(dataset, NUM_SENTENCES) for dataset in datasets.values()]
@@ -102,6 +105,6 @@ def main(folder: Path, repeats: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), parser.parse_args().repeats)

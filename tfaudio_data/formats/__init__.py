@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatch
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from ..errors import CorpusError, listing
@@ -69,7 +70,7 @@ def _archives_among(files: Iterable[Path]) -> list[Source]:
 
 
 def _unless_pointers(list_entries: Callable[[Source], Iterable[Entry]], source: Source) -> Iterable[Entry]:
-    refuse_pointers(file for file in source.files if not folder.is_audio(file))
+    refuse_pointers(takewhile(lambda file: not folder.is_audio(file), reversed(source.files)))  # audio comes first
     return list_entries(source)
 
 

@@ -8,7 +8,7 @@ tree is LibriSpeech's.
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from . import speech_commands
@@ -16,6 +16,7 @@ from .librispeech import SUFFIX, is_transcript, transcribed
 from .parsing.audio_names import AUDIO_SUFFIXES
 from .parsing.source import Entry, Source, short_names
 
+_LISTINGS = (SUFFIX, *speech_commands.LISTS)
 # Hugging Face's words for a split, which may stand among others, as in train-clean or test_2.
 _SPLIT = re.compile(
     r"(?:.*[-._ 0-9])?(?:train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)(?:[-._ 0-9].*)?", re.I
@@ -23,7 +24,8 @@ _SPLIT = re.compile(
 
 
 def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in AUDIO_SUFFIXES
+    stem, dot, suffix = path.name.rpartition(".")
+    return bool(stem) and dot + suffix.lower() in AUDIO_SUFFIXES
 
 
 def find_sources(below: Mapping[Path, list[Path]], roots: Collection[Path]) -> Iterator[Source]:
@@ -40,7 +42,7 @@ def find_sources(below: Mapping[Path, list[Path]], roots: Collection[Path]) -> I
             audio += found
             if found == [path] and "-" in path.name:
                 files = list(filter(Path.is_file, [path.with_name(path.name.rpartition("-")[0] + SUFFIX)]))
-            listings.update(file for file in files if is_transcript(file) or file.name in speech_commands.LISTS)
+            listings.update(file for file in files if file.name.endswith(_LISTINGS))
     if audio:
         own = sorted(os.path.join(path, "") for path in named if path in roots)
         matched = [path for path in named if path not in roots]
@@ -59,15 +61,10 @@ def find_sources(below: Mapping[Path, list[Path]], roots: Collection[Path]) -> I
         yield Source(path, listed, tuple(named), partial(_list_entries, own), False, format, context=context)
 
 
-def _folders(paths: list[str], roots: list[str]) -> list[tuple[str, list[str]]]:
-    """Each path's root, and the folders between that and the file."""
-    found, known = [], {}
-    for folder in (path.rpartition("/")[0] + "/" for path in paths):
-        if folder not in known:
-            root = max((root for root in roots if folder.startswith(root)), key=len, default=folder)
-            known[folder] = root, folder[len(root) :].split("/")[:-1]
-        found.append(known[folder])
-    return found
+def _below_root(folder: str, roots: list[str]) -> tuple[str, list[str]]:
+    """The root of a folder of files, and the folders from there down to it."""
+    root = max((root for root in roots if f"{folder}/".startswith(root)), key=len, default=f"{folder}/")
+    return root, f"{folder}/"[len(root) :].split("/")[:-1]
 
 
 def _roots_of_splits(folders: Iterable[tuple[str, list[str]]]) -> set[str]:
@@ -86,20 +83,21 @@ def _roots_of_splits(folders: Iterable[tuple[str, list[str]]]) -> set[str]:
 def _list_entries(roots: list[str], source: Source) -> Iterable[Entry]:
     listings = [file for file in source.files if file.name.endswith(".txt")]
     paths = list(map(str, source.files[: len(source.files) - len(listings)]))
-    folders = _folders(paths, roots)
-    has_splits = _roots_of_splits(folders) if source.format == "folder" else set()
+    below = {folder: _below_root(folder, roots) for folder in {path.rpartition("/")[0] for path in paths}}
+    has_splits = _roots_of_splits(below.values()) if source.format == "folder" else set()
 
-    def entry(name: str, path: str, below: tuple[str, list[str]]) -> Entry:
-        root, parts = below
-        fields = {"folder": os.path.basename(os.path.dirname(path))}
+    @cache
+    def fields_in(folder: str) -> dict[str, str]:
+        (root, parts), fields = below[folder], {"folder": os.path.basename(folder)}
         if root in has_splits and parts:
             fields["split"], *parts = parts
-        return Entry(
-            name, path, fields=fields | {"label": [*parts, fields["folder"]][0]} | speech_commands.speaker_of(path)
-        )
+        return fields | {"label": [*parts, fields["folder"]][0]}
 
-    entries: Iterable[Entry] = map(entry, short_names(paths), paths, folders)
-    if lists := [file for file in listings if not is_transcript(file)]:
+    def entry(name: str, path: str) -> Entry:
+        return Entry(name, path, None, fields_in(path.rpartition("/")[0]) | speech_commands.speaker_of(path))
+
+    entries: Iterable[Entry] = map(entry, short_names(paths), paths)
+    if lists := [file for file in listings if file.name in speech_commands.LISTS]:
         entries = speech_commands.with_splits(entries, lists)
     if source.format != "librispeech":
         return entries

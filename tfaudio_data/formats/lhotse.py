@@ -33,6 +33,7 @@ from .speechbrain import document_rows
 
 Row = dict[str, Any]
 OVERHANG_SECONDS = 0.02  # by which rounding may put a supervision beyond its cut
+_NOT_READ = ("http://", "https://", "pipe:")
 _KINDS = {
     "cuts": r'"supervisions"\s*:\s*\[|"type"\s*:\s*"(Mono|Multi|Mixed|Padding)?Cut"',
     "recordings": r'"sources"\s*:\s*\[',
@@ -82,16 +83,20 @@ def _is_pointer(value: Any) -> bool:
 
 
 def _plain(custom: Row | None) -> Row:
-    return {name: value for name, value in (custom or {}).items() if not _is_pointer(value)}
+    return {name: value for name, value in custom.items() if not _is_pointer(value)} if custom else {}
 
 
-def _events(supervisions: list[Row], origin: float) -> list[tuple[float, float, str]]:
-    starts = [origin + each.get("start", 0) for each in supervisions]
-    return [
-        (round(start, 9), round(start + each["duration"], 9), "speech" if is_missing(who) else str(who))
-        for start, each in zip(starts, supervisions, strict=True)
-        for who in [each.get("speaker")]
-    ]
+def _event(supervision: Row, origin: float) -> tuple[float, float, str]:
+    start, speaker = origin + supervision.get("start", 0), supervision.get("speaker")
+    return start, start + supervision["duration"], "speech" if is_missing(speaker) else str(speaker)
+
+
+def _unread(cut: Row, supervisions: list[Row]) -> tuple[str, ...]:
+    names = ["alignment" for each in supervisions if each.get("alignment")]
+    for each in (cut, *supervisions):
+        if custom := each.get("custom"):
+            names += [name for name, value in custom.items() if _is_pointer(value)]
+    return tuple(dict.fromkeys(names)) if names else ()
 
 
 def described(cut: Row, place: str) -> Entry:
@@ -110,16 +115,14 @@ def described(cut: Row, place: str) -> Entry:
         own = {name: each.get(name) for name in ("speaker", "language", "gender")} | _plain(each.get("custom"))
         differing |= {k for k, v in own.items() if v is not None and fields.setdefault(k, v) != v}
     fields = {name: value for name, value in fields.items() if name not in differing} | _plain(cut.get("custom"))
-    unread = {
-        name for each in (cut, *every) for name, value in (each.get("custom") or {}).items() if _is_pointer(value)
-    }
+    origin = claimed_seconds(cut.get("start")) or 0.0
     has_events = "supervisions" in cut and all("duration" in each for each in every)
     return Entry(
         *(str(cut["id"]), "", " ".join(texts) if texts else None, fields),
         seconds=seconds,
         place=place,
-        events=_events(every, claimed_seconds(cut.get("start")) or 0.0) if has_events else None,
-        left_out=tuple(sorted(unread | {"alignment" for each in every if each.get("alignment")})),
+        events=[_event(each, origin) for each in every] if has_events else None,
+        left_out=_unread(cut, every),
     )
 
 
@@ -155,24 +158,25 @@ def with_recording(entry: Entry, cut: Row, places: Places, name: str = "recordin
         raise ValueError('has no "start"')
     seconds, (speed, rates) = parse_seconds("duration", cut.get("duration")), speed_and_rates(recording)
     is_whole = start == 0 and seconds == recording.get("duration")  # whose length the manifest may have rounded
+    is_narrowed, is_command = narrows(rates), stored["type"] == "command"
+    if is_narrowed and (is_command or places.copy is None):
+        raise ValueError(f"is resampled to {min(rates):g} Hz and back, which is not done for its source; {SAVE}")
+    if stored["type"] == "shar":
+        raise ValueError("has its audio in a Shar set whose recording tars are missing")
+    if not is_command and (stored["type"] not in ("file", "url") or stored["source"].startswith(_NOT_READ)):
+        raise ValueError(f'has its audio in a source of the type "{stored["type"]}", which is not read; {SAVE}')
+    path, from_cwd = (str(places.source.path.parent), False) if is_command else places.locator(name)(stored["source"])
     entry = entry._replace(
+        path=path,
+        from_cwd=from_cwd,
+        command=str(stored["source"]) if is_command else "",
         start_seconds=None if is_whole else start,
         seconds=seconds,
         other_length=places.source.options.other_length if is_whole else "note",
         channel=stored["channels"].index(wanted[0]) if len(wanted) == 1 < len(stored["channels"]) else -1,
         speed=speed,
     )
-    if narrows(rates) and (stored["type"] == "command" or places.copy is None):
-        raise ValueError(f"is resampled to {min(rates):g} Hz and back, which is not done for its source; {SAVE}")
-    if stored["type"] == "command":
-        return entry._replace(path=str(places.source.path.parent), command=str(stored["source"]))
-    if stored["type"] == "shar":
-        raise ValueError("has its audio in a Shar set whose recording tars are missing")
-    if stored["type"] not in ("file", "url") or re.match(r"https?://|pipe:", stored["source"]):
-        raise ValueError(f'has its audio in a source of the type "{stored["type"]}", which is not read; {SAVE}')
-    path, from_cwd = places.locator(name)(stored["source"])
-    entry = entry._replace(path=path, from_cwd=from_cwd)
-    return carried_out(entry, rates, places.copy) if places.copy and narrows(rates) else entry
+    return carried_out(entry, rates, places.copy) if places.copy and is_narrowed else entry
 
 
 def _with_custom_recordings(entry: Entry, cut: Row, places: Places) -> Entry:

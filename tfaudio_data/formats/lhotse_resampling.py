@@ -24,8 +24,10 @@ _MARGIN_SECONDS = 0.1  # for the filters
 
 def speed_and_rates(recording: dict[str, Any]) -> tuple[float, list[float]]:
     """The speed, and the rates that the audio passes through, in samples for each second that is stored."""
+    if not recording.get("transforms"):
+        return 1.0, []
     speed, rates = 1.0, list[float]()
-    for transform in recording.get("transforms") or []:
+    for transform in recording["transforms"]:
         if transform["name"] == "Speed":
             speed *= (factor := float(transform["kwargs"]["factor"]))
             rates += [rate / factor for rate in rates[-1:]]

@@ -31,11 +31,11 @@ from .parsing.fields import EXTRAS, audio_column, check_columns, described, find
 from .parsing.limits import check_inflated_size
 from .parsing.locating import Locator
 from .parsing.manifests import audio_fields, keys_that_name_audio, stated_unit
-from .parsing.rows import Layout, RowReader, is_skipped, take_span, written_path
+from .parsing.rows import SPAN_ROLES, Layout, RowReader, is_skipped, take_span, written_path
 from .parsing.scales import Scale, with_scale
 from .parsing.source import NEEDS_RATE, Entry, Raw, Source
 from .parsing.times import TIME_ROLES
-from .parsing.values import claimed_seconds, is_missing
+from .parsing.values import claimed_seconds
 
 BATCH_ROWS = 32
 Row = dict[str, Any]
@@ -198,7 +198,8 @@ class _Reader:
         keys = [key for key in keys_that_name_audio(head) if key not in taken and are_files]
         further = audio_fields(source, rows, head, keys)
         self._rows = RowReader(options, self._locators[name], may_be_nemo=True, further=further)
-        self._layout = self._rows.layout(names)
+        layout = self._rows.layout(names)
+        self._layout = None if layout.roles.keys().isdisjoint((*SPAN_ROLES, "options", "skip")) else layout
 
     def _with_audio(self, entry: Entry, name: str, audio: dict[str, Any], row: Row) -> Entry:
         if audio.get("bytes") is not None:
@@ -235,7 +236,7 @@ class _Reader:
         roles, layout = self.roles, self._layout
         audio, features = row.pop(roles.get("audio", ""), None), row.pop(roles.get("features", ""), None)
         further = {name: value for name in self._further if (value := row.pop(name)) is not None}
-        row = {name: value for name, value in row.items() if not is_missing(value)}
+        row = {name: value for name, value in row.items() if value is not None and value == value}
         entry = Entry(str(row.get(roles.get("id", ""), "")), "", place=place)
         try:
             entry = entry._replace(**take_span(row, layout, audio)) if layout else entry
@@ -246,7 +247,9 @@ class _Reader:
             if "features" in roles:
                 row.pop("frame_shift", None)
             plain = {name: value for name, value in row.items() if _is_plain(value)}
-            entry = described(entry._replace(left_out=tuple(row.keys() - plain.keys())), plain, roles)
+            if len(plain) < len(row):
+                entry = entry._replace(left_out=tuple(name for name in row if name not in plain))
+            entry = described(entry, plain, roles)
             if "audio" in roles:
                 entry = self._with_audio(entry, roles["audio"], _audio_of(audio), row)
                 return self._with_audio_fields(entry, further, row) if further or self._rows.further else entry
@@ -272,7 +275,7 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scal
             check_inflated_size(source.path, held + (copy.size if copy else 0), len(data))
             for row in batch.to_pylist():
                 written = str(_audio_of(row.get(reader.roles.get("audio", ""))).get("path") or "")
-                stems.append(os.path.splitext(os.path.basename(storage.public(written)))[0])
+                stems.append(os.path.splitext(os.path.basename(storage.public(written) if "://" in written else written))[0])
                 place = f"{source.path}, row {len(entries)}"
                 entries.append(None if reader.is_skipped(row) else reader.entry(row, place))
     counts = Counter(stems)

@@ -11,7 +11,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -46,9 +46,10 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
 def _key_and_field(member: Member) -> tuple[str, str]:
     folder, slash, name = member.name.rpartition("/")
     stem, _, field = name.partition(".")
-    return folder + slash + stem, field[:-3] if is_gzipped(member) else field
+    return folder + slash + stem, field[:-3] if field[-3:].lower() == ".gz" else field
 
 
+@lru_cache(1024)
 def _is_audio(field: str) -> bool:
     return (suffix := "." + field.rpartition(".")[2].lower()) in AUDIO_SUFFIXES or suffix == ".audio"
 
@@ -134,6 +135,9 @@ def _audio_field(sample: Sample, wanted: str | None) -> str | None:
 class _Reader:
     def __init__(self, source: Source, tar: Tar, copy: Copy, scale: Scale) -> None:
         self._options, self._tar, self._copy, self._scale = source.options, tar, copy, scale
+        self._place = str(source.path)
+        wanted = (source.options.columns or {}).get("features")
+        self._feature_names = [f"{name}.npy" for name in ([wanted.lower()] if wanted else NAMES["features"])]
 
     def _copied(self, entry: Entry, data: bytes) -> Entry:
         if (
@@ -145,10 +149,7 @@ class _Reader:
             path=self._copy.path, offset=self._copy.add(data), size=len(data), inflated_size=0, crc=-1
         )
 
-    def _with_audio(self, entry: Entry, field: str, member: Member, rate: Any) -> Entry:
-        entry = entry._replace(path=self._tar.path, **self._tar.place(member))
-        if not field.endswith(".npy") and field != "npy":
-            return entry
+    def _with_raw_audio(self, entry: Entry, member: Member, rate: Any) -> Entry:
         shape, is_fortran, dtype, header_size = npy_header(self._tar.read(member, NPY_HEADER_BYTES))
         channels, is_wide = (
             shape[1] if len(shape) == 2 and shape[0] > 1 else 1,
@@ -183,29 +184,29 @@ class _Reader:
             return found
         return found._replace(offset=place.pop("offset"), size=place.pop("size"), recipe={"kind": "npy"} | place)
 
-    def entry(self, entry: Entry, sample: Sample) -> Entry:
+    def entry(self, key: str, sample: Sample) -> Entry:
         columns = self._options.columns or {}
         audio_field = _audio_field(sample, columns.get("audio")) or ""
         audio = sample.pop(audio_field, None)
         further = [sample.pop(field) for field in list(filter(_is_audio, sample))]
-        names = [columns["features"].lower()] if columns.get("features") else NAMES["features"]
-        features = next(filter(None, [sample.pop(f"{name}.npy", None) for name in names]), None)
+        features = next(filter(None, [sample.pop(name, None) for name in self._feature_names]), None)
         values, left_out = _values(self._tar, sample)
         roles = find_roles(values, columns)
         if "id" not in columns and "tfaudio_extras" not in values:
             roles.pop("id", None)  # the key is the id
             values.pop("id", None)
-        if features:
-            entry = entry._replace(features=self._features(features, values.pop("frame_shift", None)))
-        entry = described(entry._replace(left_out=left_out) if left_out else entry, values, roles)
+        stored = self._features(features, values.pop("frame_shift", None)) if features else None
+        path, place = (self._tar.path, self._tar.place(audio)) if audio else ("", {})
+        entry = described(Entry(key, path, place=self._place, features=stored, left_out=left_out, **place), values, roles)
         if audio is None:
             return entry.without_audio(self._options.sample_rate) if features else entry
         if further:
             partner = Entry(entry.id, self._tar.path, place=entry.place)
             partners = {_name_of(member): partner._replace(**self._tar.place(member)) for member in further}
             entry = entry._replace(audio_fields=partners)
-        rate = values.get(roles.get("sample_rate", ""), self._options.sample_rate)
-        return self._with_audio(entry, audio_field, audio, rate)
+        if audio_field.endswith("npy"):
+            return self._with_raw_audio(entry, audio, values.get(roles.get("sample_rate", ""), self._options.sample_rate))
+        return entry
 
 
 def _name_of(member: Member) -> str:
@@ -225,15 +226,15 @@ def _entries(source: Source, tar: Tar, scale: Scale) -> list[Entry]:
     with Copy(source) as copy:
         reader = _Reader(source, tar, copy, scale)
         for key, fields in _samples(tar.members, (source.options.columns or {}).get("audio", "")):
-            entry, sample = Entry(key, "", place=str(source.path)), {field.lower(): member for field, member in fields}
+            sample = {field.lower(): member for field, member in fields}
             if any(field.rpartition(".")[2] in _PICKLES for field in sample):
                 pickled.add(len(entries))
             try:
                 if len(sample) < len(fields):
                     raise ValueError("has a member twice; keys must differ before their first dot")
-                entry = reader.entry(entry, sample)
+                entry = reader.entry(key, sample)
             except ValueError as error:
-                entry = entry._replace(problem=str(error))
+                entry = Entry(key, "", place=str(source.path), problem=str(error))
             entries.append(entry)
     if not source.options.is_parallel and (pickled or any(entry.path for entry in entries)):
         for i, entry in enumerate(entries):

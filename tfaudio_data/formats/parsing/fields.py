@@ -9,7 +9,7 @@ from ...errors import CorpusError
 from .json_rows import parse_object
 from .source import Entry
 from .times import TIME_ROLES, time_roles
-from .values import is_missing, parse_text
+from .values import parse_text
 
 # The usual names for each role, best first.
 NAMES = {
@@ -63,7 +63,7 @@ def check_columns(names: Collection[str], columns: Mapping[str, str] | None) -> 
 
 def described(entry: Entry, values: Mapping[str, Any], roles: Mapping[str, str]) -> Entry:
     """With the id and the text that `values` hold, and the rest of them as fields."""
-    fields = {name: value for name, value in values.items() if not is_missing(value)}
+    fields = {name: value for name, value in values.items() if value is not None and value == value}
     name, text = fields.pop(roles.get("id", ""), ""), fields.pop(roles.get("text", ""), None)
     if roles.get("speaker") in fields:
         fields["speaker"] = fields[roles["speaker"]]

@@ -16,7 +16,7 @@ from .fields import check_columns, find_roles, plain_name
 from .limits import MAX_LINE_CHARACTERS
 from .source import Entry, Options, short_names
 from .times import span_of, units_of
-from .values import decode_text, is_missing, parse_channel, parse_text
+from .values import claimed_seconds, decode_text, is_missing, parse_channel, parse_text
 
 # NeMo defines these; in its manifests every other key is a field.
 _NEMO_AUDIO = ("audio_filepath", "audio_filename")
@@ -140,6 +140,9 @@ def take_span(row: dict[str, Any], layout: Layout, audio: Any) -> dict[str, Any]
     if own := _own_span(audio, row.get(roles["options"]) if "options" in roles else None):
         (start, end), units = own, units | dict.fromkeys(("start", "end"), "samples")
     has_start = start not in (None, "")
+    if not has_start and end in (None, "") and units["duration"] == "seconds":  # as most rows are
+        whole = {"seconds": claimed_seconds(duration), "other_length": "cut" if layout.is_nemo else "refuse"}
+        return whole if channel is None else whole | {"channel": parse_channel(channel)}
     has_end = end not in (None, "") or (has_start and duration not in (None, ""))
     if "start" in roles and "end" in roles and has_start != has_end:
         raise ValueError(f'has only one of "{roles["start"]}" and "{roles["end"]}"')

@@ -39,6 +39,11 @@ def is_gzipped(member: Member) -> bool:
     return member.name[-3:].lower() == ".gz"
 
 
+def _check_size(member: Member, size: int) -> None:
+    if size > MAX_LINE_CHARACTERS:
+        raise ValueError(f"has the member {member.name}, which is over the limit of {MAX_LINE_CHARACTERS} bytes")
+
+
 class Tar(NamedTuple):
     """Members whose names end in .gz are inflated, as WebDataset does."""
 
@@ -48,9 +53,8 @@ class Tar(NamedTuple):
 
     def read(self, member: Member, limit: int | None = None) -> bytes:
         """A member's first `limit` bytes, or all of a small one."""
-        too_large = f"has the member {member.name}, which is over the limit of {MAX_LINE_CHARACTERS} bytes"
-        if limit is None and member.size > MAX_LINE_CHARACTERS:
-            raise ValueError(too_large)
+        if limit is None:
+            _check_size(member, member.size)
         if not is_gzipped(member):
             return os.pread(self.descriptor, min(member.size, limit or member.size), member.offset)
         stored = os.pread(
@@ -60,8 +64,7 @@ class Tar(NamedTuple):
             data = gzip.GzipFile(fileobj=io.BytesIO(stored)).read(limit or MAX_LINE_CHARACTERS + 1)
         except UNREADABLE as error:
             raise ValueError(f"has the member {member.name}, which does not inflate ({error})") from None
-        if len(data) > MAX_LINE_CHARACTERS:
-            raise ValueError(too_large)
+        _check_size(member, len(data))
         return data
 
     def place(self, member: Member) -> dict[str, Any]:

@@ -13,6 +13,8 @@ def parse_seconds(name: str, value: Any) -> float | None:
     """A time as a number or as text, with a decimal point or comma."""
     if value is None or value == "":
         return None
+    if type(value) is float and 0 <= value < 1e9:
+        return value
     try:
         seconds = float(str(value).replace(",", "."))
     except ValueError:

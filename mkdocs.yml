@@ -32,21 +32,32 @@ plugins:
             filters: ["!^_"]
 nav:
   - README.md
+  - Tasks:
+      - docs/tasks/recognition.md
+      - docs/tasks/classification.md
+      - docs/tasks/tagging.md
+      - docs/tasks/events.md
+      - docs/tasks/enhancement.md
+      - docs/tasks/scores.md
+      - docs/tutorials.md
   - Data:
       - docs/formats.md
       - docs/codecs.md
       - docs/corpus.md
       - docs/packing.md
+      - docs/object_storage.md
       - docs/file_cache.md
   - Batches:
       - docs/pipeline.md
       - docs/features.md
       - docs/labels.md
+      - docs/targets.md
       - docs/augmentation.md
       - docs/buckets.md
       - docs/ops.md
   - Training and serving:
       - docs/keras.md
+      - docs/backends.md
       - docs/scaling.md
       - docs/export.md
       - docs/testing.md

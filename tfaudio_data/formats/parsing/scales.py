@@ -1,7 +1,8 @@
 """Samples in integers of 32 bits or more, which do not tell how many of the bits they use.
 
-That is decided once for a file. If all its samples fit into 16 bits, they have that scale, and if some need over 24,
-that of 32. In between they may be loud 24-bit or quiet 32-bit audio, and the user has to say.
+That is decided once for a file, and the files of a corpus have to agree.
+If all samples fit into 16 bits, they have that scale, and if some need over 24, that of 32. In between they may be
+loud 24-bit or quiet 32-bit audio, and the user has to say.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...audio.codecs import Codec
 from ...errors import CorpusError
+from ...index.index import Index
 from .source import Source
 
 T = TypeVar("T")
@@ -49,3 +52,16 @@ def with_scale(source: Source, read: Callable[[Scale], T]) -> T:
             )
     advice = "Pass a larger sample_bits." if scale.bits < 32 else "Store them as floats."
     raise CorpusError(f"{source.path}: its samples reach {scale.peak}, which is over {scale.bits} bits. {advice}")
+
+
+def refuse_two_scales(index: Index) -> None:
+    """Beside 32-bit audio, a file that was narrowed to 16 bits may be 32-bit audio that is all but silent."""
+    if index.copies and (is_wide := index["codec"] == Codec.PCM_INT32).any():
+        narrow = np.flatnonzero(index["codec"] == Codec.PCM_INT16)
+        firsts = narrow[np.unique(index.shards(narrow), return_index=True)[1]]
+        if narrowed := [index.place(path) for path in index.paths(firsts) if path in index.copies]:
+            wide = index.place(index.paths([int(is_wide.argmax())])[0])
+            raise CorpusError(
+                f"{narrowed[0]}: its samples fit into 16 bits, but those of {wide} need 32. If all have one scale, pass "
+                "sample_bits=32 to open_corpus, or --sample-bits. Else open them apart, and add the corpora."
+            )

@@ -1,7 +1,7 @@
 """What targets cost, and paired audio and windows beside Lhotse: targets.py CORPUS.
 
 CORPUS is a folder that make_corpus.py wrote. Speeds are seconds of delivered audio for each second of CPU time, so
-Lhotse runs in this process and pays nothing for workers. Its epochs are shorter, as it has next to no cost at their start.
+Lhotse runs in this process and pays nothing for workers. Its epochs are shorter, as their start costs it little.
 Repeats are interleaved, and the figures are medians.
 """
 

@@ -168,7 +168,8 @@ class PythonAugmentation(Augmentation):
 
         def apply(rows: Padded) -> tf.Tensor:
             inputs = [rows.samples, tf.where(rows.usable, table, 0), rows.ids(), rows.width]
-            out = tf.numpy_function(partial(self._run, context.sample_rate), inputs, tf.float32)
+            # Under op determinism, TensorFlow runs a map that holds a stateful op in one thread.
+            out = tf.numpy_function(partial(self._run, context.sample_rate), inputs, tf.float32, stateful=False)
             return tf.ensure_shape(out, [None, None])
 
         return BatchEffect(apply)

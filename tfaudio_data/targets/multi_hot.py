@@ -99,12 +99,26 @@ class MultiHot(Target):
         def classes(*values: Any) -> list[int]:
             given = [(value, field) for value, field in zip(values, fields, strict=True) if value is not None]
             if not given and not events:
-                raise LabelError(f'has no "{fields[0]}". An utterance without any class needs an empty list or "[]"')
+                raise LabelError(_absent(fields[0]))
             found = (self._classes(*each) if is_plain else np.flatnonzero(self.encode(each[0])) for each in given)
             return sorted({int(number) for numbers in found for number in numbers})
 
         tags = Lists(setup, fields, classes, self.get_config() if is_plain else None) if fields else None
+        if tags and tags.failures:
+            is_empty = _in_tables_with_tags(setup.index, tags.sizes)
+            absent = _absent(fields[0])
+            tags.failures = {row: why for row, why in tags.failures.items() if not (why == absent and is_empty[row])}
         return _MultiHotLookup(len(self), tags, events)
+
+
+def _absent(field: str) -> str:
+    return f'has no "{field}". An utterance without any class needs an empty list'
+
+
+def _in_tables_with_tags(index: Index, counts: np.ndarray) -> np.ndarray:
+    """A mask of the rows of tables in which some have classes. There, an empty cell is how a list of none is written."""
+    has_tags = np.bincount(index.shards(np.flatnonzero(counts)), minlength=len(index["shard_size"])) > 0
+    return np.repeat(has_tags & (np.array(index.strings("format")) == "table"), index["shard_size"])
 
 
 def _is_timed(field: str, corpus: Corpus) -> bool:

@@ -61,7 +61,7 @@ def assert_independent_across_epochs(
 
     Args:
         draws: The keys of the batch that hold a random draw for each row; by default "speed", if it varies.
-            "inputs", which a Pipeline with a random augmentation adds, must only differ for some utterance of equal speed.
+            "inputs", which a random augmentation adds, must only differ for some utterance of equal speed.
     """
     passes = [rows_of(pipeline, number, sub_epochs) for number in range(max(2, num_passes))]
     is_augmented = any(item.is_random for item in getattr(pipeline, "augment", ()))

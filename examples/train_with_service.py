@@ -1,6 +1,7 @@
 """Train on batches that other machines make: train_with_service.py CORPUS HOST:5050.
 
-Start `tfaudio-data serve dispatcher` on HOST first, and `tfaudio-data serve worker HOST:5050` on each CPU machine.
+Start `tfaudio-data serve dispatcher --trusted-network` on HOST first, and
+`tfaudio-data serve worker HOST:5050 --trusted-network` on each CPU machine. Whoever reaches them can read their files.
 """
 
 import argparse

@@ -46,7 +46,10 @@ def build_model():
     y = Places()(layers.Embedding(len(words), UNITS)(said))
     y = layers.Conv1D(UNITS, 3, padding="causal")(y) + y
     y = layers.Dense(UNITS, "relu")(layers.LayerNormalization()(Attend()(y, Places(4)(x), frames)))
-    outputs = {"ctc": tad.CTCOutput()(layers.Dense(len(characters))(x), frames), "words": layers.Dense(len(words))(y)}
+    outputs = {
+        "ctc": tad.CTCOutput(name="ctc")(layers.Dense(len(characters))(x), frames),
+        "words": layers.Dense(len(words), name="words")(y),
+    }
     return keras.Model({"inputs": features, "input_lengths": lengths, "words_inputs": said}, outputs)
 
 

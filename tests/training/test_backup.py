@@ -70,7 +70,7 @@ def test_a_subclass_keeps_its_methods_and_trains_on_no_batch_twice(manifest, tmp
 
     def fit(backup, last_step):
         def note(batch, logs):
-            if int(model.optimizer.iterations) == last_step:
+            if int(model.optimizer.iterations.numpy()) == last_step:
                 raise KeyboardInterrupt
 
         model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])
@@ -78,7 +78,7 @@ def test_a_subclass_keeps_its_methods_and_trains_on_no_batch_twice(manifest, tmp
         callbacks = [backup, keras.callbacks.LambdaCallback(on_train_batch_end=note)]
         args = pipeline.fit_args(callbacks, lambda batch: (batch["speed"][:, None], batch["speed"]))
         model.fit(**args, epochs=2, verbose=0)
-        return int(model.optimizer.iterations)
+        return int(model.optimizer.iterations.numpy())
 
     pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=3, num_buckets=1)
     backup = Backup(str(tmp_path / "backup"), save_freq=4)

@@ -57,6 +57,8 @@ def test_filler_counts_in_no_loss_or_metric_whichever_way_the_data_comes(corpus,
     ("mirrored", "reduction"), [(False, "sum_over_batch_size"), (False, "sum"), (True, "sum_over_batch_size")]
 )
 def test_a_step_with_filler_and_class_weights_is_keras_s_step_without_filler(corpus, mirrored, reduction):
+    if mirrored and keras.__version__ == "3.3.3":
+        pytest.skip("this Keras logs the first replica's values alone")
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]) if mirrored else tf.distribute.get_strategy()
     with strategy.scope():
         model = classifier(0.1, reduction)
@@ -96,8 +98,8 @@ def test_joint_ctc_and_attention_score_no_padding_by_default(corpus):
     }
     table = np.random.default_rng(0).normal(size=(5, 5))
     outputs = {
-        "ctc": tad.CTCOutput()(keras.layers.Dense(3)(inputs["inputs"]), inputs["input_lengths"]),
-        "words": keras.layers.Embedding(5, 5, embeddings_initializer=keras.initializers.Constant(table))(
+        "ctc": tad.CTCOutput(name="ctc")(keras.layers.Dense(3)(inputs["inputs"]), inputs["input_lengths"]),
+        "words": keras.layers.Embedding(5, 5, name="words", embeddings_initializer=keras.initializers.Constant(table))(
             inputs["words_inputs"]
         ),
     }

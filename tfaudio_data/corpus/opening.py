@@ -8,6 +8,7 @@ from typing import Any
 from .. import storage
 from ..errors import CorpusError, listing, warn
 from ..formats import memory
+from ..formats.parsing.scales import refuse_two_scales
 from ..indexing.building import build_index
 from ..indexing.events import with_events
 from ..indexing.paths import PathLike, Paths, patterns_of
@@ -21,6 +22,8 @@ def open_unchecked(
     """`open_corpus` for callers that report the problems themselves. The corpus may be empty."""
     with found_sources(paths, **options) as (sources, names):
         index = build_index(sources, reindex, names)
+    if options.get("sample_bits") is None:
+        refuse_two_scales(index)
     if events is not None and len(index):
         with storage.using(options.get("storage_options"), patterns_of(events)):
             index = with_events(index, events, reindex)

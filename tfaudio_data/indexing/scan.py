@@ -135,9 +135,12 @@ class _Shard:
     def _sizes(self) -> dict[str, int]:
         """Of the loose files whose bytes the rows rest on. Where they are few, opening checks them too."""
         paths = {stored.path for row in self._rows for stored in row.streams.values() if not stored.whole_size}
-        stamps = {path: stamp(path) for path in sorted(paths - self._stamps.keys()) if not storage.is_remote(path)}
+        loose = sorted(paths - self._stamps.keys())
+        stamps = {path: stamp(path) for path in loose if not storage.is_remote(path)}
         if len(stamps) <= MAX_WATCHED:
             self._index.watched = stamps | self._index.watched
+        urls = [path for path in loose if path not in stamps]
+        stamps |= zip(urls, storage.in_parallel(stamp, urls), strict=True)
         return {path: known[0] for path, known in stamps.items() if known}
 
     def index(self, format: str) -> Index:

@@ -12,6 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfaudio_data as tad
+from tfaudio_data.order.continuation import deal_rest
+from tfaudio_data.order.schedule import Schedule
+from tfaudio_data.order.settings import Batching
+from tfaudio_data.order.tasks import ALL_RANKS
 
 SPEEDS = (0.9, 1.0, 1.1)
 LENGTHS = [500 + i * 2357 % 5500 for i in range(60)]
@@ -71,6 +75,34 @@ def test_any_chain_of_changes_gives_each_utterance_once_with_its_draws(tmp_path_
     corpus = tad.open_corpus(write_shards_of(tmp_path_factory.mktemp("shar"), sizes))
     corpus = corpus.with_fields(text=["a" * (1 + i * 7 % 11) for i in range(len(corpus))])
     run_legs(tad.mix(corpus.split(2), [3, 1]) if is_mixed else corpus, legs)
+
+
+@pytest.fixture(scope="module")
+def materials(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    texts = ["a" * count for count in rng.integers(1, 30, 150)]
+    manifest = write_spans(tmp_path_factory.mktemp("spans"), rng.lognormal(7, 0.8, 150).astype(int) + 1, text=texts)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TFAUDIO_DATA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        corpus, labels = tad.open_corpus(manifest), tad.Characters("a")
+        return [tad.Pipeline(corpus, speeds=each, labels=labels)._schedule.material for each in (SPEEDS, (1,))]
+
+
+@settings(max_examples=30)
+@given(which=st.integers(0, 1), options=BATCHINGS, more_ranks=st.sampled_from([1, 9]), share=st.floats(0, 1))
+def test_whatever_is_left_of_a_pass_fits_the_new_steps(materials, which, options, more_ranks, share):
+    batching = Batching(**options | {"num_ranks": options["num_ranks"] * more_ranks})
+    schedule, order = Schedule(materials[which], batching), np.random.default_rng(0).permutation(150)
+    had, left = np.split(order, [int(share * 150)])
+    (references, sizes, buckets), first = deal_rest(schedule, 1, had, ALL_RANKS)
+    assert sorted(references) == sorted(left)
+    assert len(sizes) == (schedule.buckets.steps * batching.sub_epochs - first) * batching.num_ranks
+    assert first >= 0
+    assert (sizes <= schedule.buckets.most_rows[buckets]).all()
+    lengths = schedule.rows_of(np.int64(batching.sub_epochs), references).lengths.numpy()
+    assert (lengths <= schedule.buckets.boundaries[buckets].repeat(sizes)).all()
+    widest = schedule.bucketing.widest(labels := materials[which].label_lengths)
+    assert (labels[references] <= widest[buckets].repeat(sizes)).all()
 
 
 def pinned(corpus, **changes):

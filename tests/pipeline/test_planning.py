@@ -61,14 +61,14 @@ def test_the_plan_is_the_batches_and_the_largest_bound_them(tmp_path_factory, si
     pipeline = tad.Pipeline(corpus, labels=labels, rank=options["num_ranks"] - 1, **options)
     largest = list(pipeline.largest_batches().as_numpy_iterator())
     assert len(largest) <= 5
-    assert all(batch["weight"].any() for batch in largest)
+    assert options["exclude"] or all(batch["weight"].any() for batch in largest)
     bound = np.max([*map(sizes_of, largest)], axis=0)
     for epoch in (0, 1, 7):
         real, plan = batches(pipeline, epoch), pipeline.plan(epoch)
         assert plan["step"].tolist() == [step for step, batch in enumerate(real) for _ in batch["index"]]
         for key in ("index", "speed", "weight", "input_lengths", "text_lengths", "label_lengths"):
             assert plan[key].tolist() == np.concatenate([batch[key] for batch in real]).tolist()
-        assert (np.array([sizes_of(batch) for batch in real if batch["weight"].any()]) <= bound).all()
+        assert (np.array([sizes_of(batch) for batch in real]) <= bound).all()
         assert not np.any([len(batch["index"]) % options["rows_multiple_of"] for batch in real + largest])
 
 
@@ -115,3 +115,10 @@ def test_a_step_is_explained_well_enough_to_make_its_rows_again(tmp_path):
             gain = row["augment"]["Gain"]
             expected = corpus[int(index)].samples()[:, 0] * (10 ** (gain["db"] / 20) if gain["applied"] else 1)
             np.testing.assert_allclose(inputs[: row["input_lengths"]], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("excluded", ["u0", "u1"])
+def test_the_largest_batches_bound_those_of_excluded_rows(tmp_path, excluded):
+    corpus = tad.open_corpus(write_spans(tmp_path, [100, 900]))
+    pipeline = tad.Pipeline(corpus, exclude=excluded, fixed_shapes=True)
+    assert max(batch["inputs"].shape[1] for batch in pipeline.largest_batches()) == 900

@@ -10,12 +10,14 @@ from tfaudio_data.plan.kinds import Kinds
 from tfaudio_data.plan.steps import fewest_batches
 
 
-def planned(samples, speeds, parts, limit=10**6, *, num_buckets, batch_samples, batch_size):
+def planned(samples, speeds, parts, limit=10**6, *, num_buckets, batch_samples, batch_size, divisions=1):
     rates = np.full(len(samples), 16000)
     kinds = Kinds.of(samples, rates, np.ones(len(samples), bool), None, limit)
     lengths, budget = lengths_at(kinds.num_samples, np.array(speeds)[:, None]), Budget(batch_samples, batch_size)
     boundaries = choose_boundaries(lengths, np.tile(kinds.counts, len(speeds)), budget, num_buckets, "auto")
-    plan = plan_buckets(lengths, kinds, boundaries, budget, parts=parts)
+    plan = plan_buckets(
+        lengths, kinds, boundaries, budget, parts=parts, shares=np.full((len(boundaries), divisions), 1 / divisions)
+    )
     return plan, kinds.by_row(plan.costs, samples, rates).astype(np.int64)
 
 
@@ -41,18 +43,20 @@ def bucket_counts(plan, costs, samples, speeds, parts, order, rng):
     speeds=st.sampled_from([(1,), (0.9, 1, 1.1), (0.5, 2)]),
     limit=st.sampled_from([10**6, 20]),
     is_sorted=st.booleans(),
+    divisions=st.sampled_from([1, 1, 2]),
     seed=st.integers(0, 99),
 )
 def test_no_part_is_empty_and_each_fits_the_steps(
-    size, parts, spread, budget, num_buckets, batch_size, speeds, limit, is_sorted, seed
+    size, parts, spread, budget, num_buckets, batch_size, speeds, limit, is_sorted, divisions, seed
 ):
     rng, parts = np.random.default_rng(seed), min(parts, size)
     samples = 1 + rng.lognormal(7, spread, size).astype(int)
-    options = {"num_buckets": num_buckets, "batch_samples": budget, "batch_size": batch_size}
+    options = {"num_buckets": num_buckets, "batch_samples": budget, "batch_size": batch_size, "divisions": divisions}
     plan, costs = planned(samples, speeds, parts, limit, **options)
     order = np.argsort(samples) if is_sorted else rng.permutation(size)
     for counts in bucket_counts(plan, costs, samples, speeds, parts, order, rng):
         assert 1 <= fewest_batches(counts, plan.capacities) <= plan.steps
+        assert divisions == 1 or np.ceil(counts / plan.capacities).sum() <= plan.steps
 
 
 def test_librispeech_over_8_ranks_takes_at_most_2_percent_over_the_natural_batches(shared):

@@ -40,7 +40,6 @@ class Bucketing:
 
     Attributes:
         plan: With the number of steps.
-        only_length: The samples of every row under every draw, if they are all the same.
     """
 
     def __init__(
@@ -69,10 +68,6 @@ class Bucketing:
             shares=shares,
         )
         self._kinds = kinds if batching.parts > 1 else None
-        is_even = (possible == possible[0, 0]).all() and np.ptp(
-            material.lengths.possible(kinds.num_samples, kinds.rates)
-        ) == 0
-        self.only_length = int(possible[0, 0]) if is_even else None
 
     def _by_row(self, kinds: Kinds, values: np.ndarray) -> np.ndarray:
         return kinds.by_row(values, self._references.index["num_samples"], self._references.index["sample_rate"])

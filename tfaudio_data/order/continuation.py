@@ -23,7 +23,7 @@ def _before(layout: Layout, num_ranks: int, step: int) -> np.ndarray:
     return layout.references[np.repeat(early, layout.sizes)]
 
 
-def _deal_rest(schedule: Schedule, number: int, had: np.ndarray, rank: int) -> tuple[Layout, int]:
+def deal_rest(schedule: Schedule, number: int, had: np.ndarray, rank: int) -> tuple[Layout, int]:
     """The last steps of pass `number`, which hold all that it has but `had`; and the first of them."""
     batching, plan = schedule.batching, schedule.buckets
     with tf.device("/CPU:0"):
@@ -50,7 +50,7 @@ def _had_in(leg: Leg, material: Material, number: int, earlier: np.ndarray | Non
             "Store a state as Pipeline.state() gives it."
         )
     if earlier is not None:
-        layout, first = _deal_rest(schedule, number, earlier, ALL_RANKS)
+        layout, first = deal_rest(schedule, number, earlier, ALL_RANKS)
         return _before(layout, batching.num_ranks, leg.step - first)
     layouts = (schedule.tasks.of_all_ranks(number * batching.sub_epochs + i) for i in range(-(-leg.step // steps)))
     return np.concatenate([_before(each, batching.num_ranks, leg.step - i * steps) for i, each in enumerate(layouts)])
@@ -66,6 +66,6 @@ def continue_pass(schedule: Schedule, number: int, legs: Sequence[Leg]) -> tuple
         if len(more := _had_in(leg, schedule.material, number, had)) or had is None:
             had, useful = more if had is None else np.append(had, more), [*useful, leg]
     assert had is not None
-    (references, sizes, buckets), first = _deal_rest(schedule, number, had, schedule.batching.rank)
+    (references, sizes, buckets), first = deal_rest(schedule, number, had, schedule.batching.rank)
     schedule.give_pass(GivenPass.of(number, Layout(references, np.pad(sizes, (first, 0)), np.pad(buckets, (first, 0)))))
     return useful, first

@@ -38,7 +38,6 @@ class Schedule:
     Attributes:
         buckets: With the number of steps.
         window: The shards that are read from at a time.
-        only_length: The samples of every row under every draw, if they are all the same.
     """
 
     def __init__(self, material: Material, batching: Batching) -> None:
@@ -53,7 +52,7 @@ class Schedule:
         self._delivered = self._delivered_seconds() if material.shares_crops and not batching.as_stored else None
         repeats = corpus.repeats(self.keep, self._delivered) if isinstance(corpus, Mixture) else None
         self.bucketing = Bucketing(material, self.references, batching, repeats)
-        self.buckets, self.only_length = self.bucketing.plan, self.bucketing.only_length
+        self.buckets = self.bucketing.plan
         self.parts = Parts(self.references, batching, self.keep, self.bucketing.row_costs(), repeats)
         self.tasks = Tasks(self.references, self.parts, self.bucketing, batching)
         self.window = self.parts.window if batching.shuffle else CYCLE_LENGTH

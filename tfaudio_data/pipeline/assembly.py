@@ -73,7 +73,7 @@ class Assembly:
         return Material(
             corpus=corpus,
             table=Table(corpus._index),
-            keep=self.selected.keep.copy(),
+            keep=self.selected.keep,
             excluded=excluded_rows(corpus._index, selection.exclude),
             lengths=Lengths(content.speeds, self.steps, content.sample_rate),
             label_lengths=self.selected.label_lengths,

@@ -13,6 +13,7 @@ from .assembly import Assembly
 from .settings import lengths_key
 
 CANDIDATES, MIN_PASSES, MAX_PASSES = 4, 1 << 10, 1 << 17
+_LENGTH_COLUMNS = ("num_samples", "sample_rate")
 
 
 class Extreme(NamedTuple):
@@ -36,7 +37,7 @@ class Extremes:
             raise ValueError("exclude has all utterances, so there is no batch to give. Leave some in.")
         self._boundaries = schedule.bucketing.boundaries
         stored = parts.selected.stored
-        samples, rates = (index[name][self._usable].astype(np.int64) for name in ("num_samples", "sample_rate"))
+        samples, rates = (index[name][self._usable].astype(np.int64) for name in _LENGTH_COLUMNS)
         # One row stands for all of its length and rate; of stored features, the one with the most frames.
         order = np.argsort(-stored.num_frames[self._usable].astype(np.int64)) if stored else np.arange(len(samples))
         _, firsts, self._kind_of = np.unique((rates << 32 | samples)[order], return_index=True, return_inverse=True)
@@ -47,6 +48,13 @@ class Extremes:
         )
         lengths = np.append(0, np.unique(self._possible))
         self.longest = lengths[np.searchsorted(lengths, self._boundaries, "right") - 1]
+        self._excluded = np.setdiff1d(np.flatnonzero(schedule.keep), self._usable, assume_unique=True)
+
+    def _buckets_in_use(self) -> np.ndarray:
+        """An excluded row still has its batch."""
+        references = self._schedule.references
+        lengths = references.possible_lengths(*(references.index[name][self._excluded] for name in _LENGTH_COLUMNS))
+        return np.union1d(np.flatnonzero(np.diff(self.longest, prepend=0)), np.searchsorted(self._boundaries, lengths))
 
     def _search(self, rows: np.ndarray, key: str | None, bucket: int) -> Extreme:
         """The row and the pass with the most of this key of a batch, or of samples, in this bucket or a shorter one."""
@@ -61,6 +69,8 @@ class Extremes:
         return Extreme(int(epochs[best]), int(rows[best]), int(np.searchsorted(self._boundaries, lengths[best])))
 
     def longest_input(self, bucket: int) -> Extreme:
+        if not self.longest[bucket]:
+            return Extreme(0, int(self._excluded[0]), bucket)
         reached = np.where(self._possible <= self._boundaries[bucket], self._possible, 0).max(axis=0)
         if stored := self._parts.selected.stored:
             reached = np.where(reached > 0, stored.num_frames[self._kinds], 0)
@@ -88,12 +98,11 @@ class Extremes:
 
     def largest(self) -> list[Extreme]:
         """With the most rows, the longest input, the longest labels of each target, and the most input in all."""
-        schedule, used = self._schedule, np.flatnonzero(np.diff(self.longest, prepend=0))
-        rows = schedule.buckets.most_rows[:: schedule.buckets.divisions][used]
-        rows = rows + -rows % schedule.batching.rows_multiple_of
+        schedule, used = self._schedule, self._buckets_in_use()
+        real = schedule.buckets.most_rows[:: schedule.buckets.divisions][used]
+        rows = real + -real % schedule.batching.rows_multiple_of
         widths = (self._boundaries if schedule.batching.fixed_shapes else self.longest)[used]
-        real = schedule.buckets.most_rows[:: schedule.buckets.divisions][used] * self.longest[used]
-        sizes = (rows, widths, rows * np.maximum(widths, schedule.material.padded_samples), real)
+        sizes = (rows, widths, rows * np.maximum(widths, schedule.material.padded_samples), real * self.longest[used])
         # Of equals, the longer bucket.
         buckets = dict.fromkeys(int(used[::-1][values[::-1].argmax()]) for values in sizes)
         return list(dict.fromkeys([*map(self.longest_input, buckets), *self.longest_labels(used[-1]).values()]))

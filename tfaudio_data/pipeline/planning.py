@@ -20,7 +20,7 @@ def plan(parts: Assembly, epoch: int, replicas: int) -> dict[str, np.ndarray]:
             outlines.append(parts.loader.outline(rows))
             samples.append(rows.lengths)
     columns = {name: np.concatenate([outline[name] for outline in outlines]) for name in outlines[0]}
-    if parts.settings.content.features is None:
+    if parts.settings.content.features is None and not parts.steps.exact_length(schedule.lengths.sample_rate):
         # The silence in a row of weight 0 is no longer than its own batch is wide.
         widths = np.maximum.reduceat(np.concatenate(samples), np.cumsum(sizes) - sizes).clip(min=1)
         widths = schedule.buckets.boundaries[buckets] if schedule.batching.fixed_shapes else widths

@@ -8,6 +8,7 @@ the steps of the slowest rank's time with attention, relative to ours with sync_
 import argparse
 import os
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ QUADRATIC_SECONDS, REPEATS = 15, {8: 1, 64: 4, 512: 10}
 
 
 def lhotse_workload(durations: np.ndarray, ranks: int, sync: bool):
+    warnings.filterwarnings("ignore", "You are using DynamicBucketingSampler with an eagerly")
     from lhotse import CutSet, MonoCut
     from lhotse.dataset import DynamicBucketingSampler
 
@@ -28,7 +30,7 @@ def lhotse_workload(durations: np.ndarray, ranks: int, sync: bool):
     options = {"max_duration": 200, "num_buckets": 30, "buffer_size": max(20_000, 400 * ranks), "sync_buckets": sync}
     sampler = iter(DynamicBucketingSampler(cuts, world_size=ranks, rank=0, **options))
     # Each rank's sampler makes these same batches, and takes every `ranks`th. A last, incomplete step is left out.
-    lengths = [[cut.duration for cut in batch] for batch in iter(sampler._next_batch, None)]
+    lengths = [[cut.duration for cut in batch] for batch in sampler.cuts_iter]
     lengths = lengths[: len(lengths) // ranks * ranks]
     rows, widths, audio = (np.reshape([*map(total, lengths)], (-1, ranks)).T for total in (len, max, sum))
     return Workload(np.zeros_like(rows), rows, rows, widths, audio)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from builders import batches, same_batches, write_shards_of, write_spans
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import tfaudio_data as tad
@@ -65,7 +65,7 @@ def run_legs(corpus, legs):
 
 
 @pytest.mark.slow
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])  # shrinking would take minutes
 @given(
     sizes=st.lists(st.integers(6, 60), min_size=1, max_size=4),
     is_mixed=st.booleans(),

@@ -16,6 +16,7 @@ _WORDS = {
     "corpus.size": "the corpus's size",
     "corpus.rows": "the digest of the corpus's ids, lengths and order",
     "corpus.spans": "the digest of the corpus's rates, spans and channels",
+    "corpus.windows": "the digest of the lengths of the corpus's windows",
     "corpus.texts": "the digest of the corpus's texts",
     "label_values": "the digest of the labels' values",
     "mixture.groups": "the digest of the mixture's groups",
@@ -57,6 +58,8 @@ def _corpus(index: Index) -> Config:
         "spans": digest("sample_rate", "start", "channel"),
         "texts": content_digest(index["text"])[:12] + digest("text_sizes")[:4],
     }
+    if index["window_start"].max() >= 0:  # a window keeps its utterance's fingerprint, whatever its length
+        values["windows"] = digest("num_samples")
     return Config(values, {})
 
 

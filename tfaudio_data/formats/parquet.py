@@ -275,7 +275,8 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scal
             check_inflated_size(source.path, held + (copy.size if copy else 0), len(data))
             for row in batch.to_pylist():
                 written = str(_audio_of(row.get(reader.roles.get("audio", ""))).get("path") or "")
-                stems.append(os.path.splitext(os.path.basename(storage.public(written) if "://" in written else written))[0])
+                written = storage.public(written) if "://" in written else written
+                stems.append(os.path.splitext(os.path.basename(written))[0])
                 place = f"{source.path}, row {len(entries)}"
                 entries.append(None if reader.is_skipped(row) else reader.entry(row, place))
     counts = Counter(stems)

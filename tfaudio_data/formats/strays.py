@@ -18,9 +18,9 @@ _LOOKED_AT_MEMBERS = 200
 def _is_download(tar: Path, audio: Sequence[Path]) -> bool:
     """Whether it holds no audio, or the loose audio was unpacked from it."""
     with suppress(tarfile.TarError, *UNREADABLE), tarfile.open(tar, "r|*") as members:
-        names = (member.name for member in islice(members, _LOOKED_AT_MEMBERS) if "/._" not in f"/{member.name}")
+        names = [member.name for member in islice(members, _LOOKED_AT_MEMBERS) if "/._" not in f"/{member.name}"]
         first = list(islice((Path(name).name for name in names if names_audio(name) or ".npy" in name), 8))
-        return {file.name for file in audio} >= set(first)
+        return bool(names) and {file.name for file in audio} >= set(first)
     return False
 
 

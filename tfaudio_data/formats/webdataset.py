@@ -197,7 +197,8 @@ class _Reader:
             values.pop("id", None)
         stored = self._features(features, values.pop("frame_shift", None)) if features else None
         path, place = (self._tar.path, self._tar.place(audio)) if audio else ("", {})
-        entry = described(Entry(key, path, place=self._place, features=stored, left_out=left_out, **place), values, roles)
+        entry = Entry(key, path, place=self._place, features=stored, left_out=left_out, **place)
+        entry = described(entry, values, roles)
         if audio is None:
             return entry.without_audio(self._options.sample_rate) if features else entry
         if further:
@@ -205,7 +206,8 @@ class _Reader:
             partners = {_name_of(member): partner._replace(**self._tar.place(member)) for member in further}
             entry = entry._replace(audio_fields=partners)
         if audio_field.endswith("npy"):
-            return self._with_raw_audio(entry, audio, values.get(roles.get("sample_rate", ""), self._options.sample_rate))
+            rate = values.get(roles.get("sample_rate", ""), self._options.sample_rate)
+            return self._with_raw_audio(entry, audio, rate)
         return entry
 
 

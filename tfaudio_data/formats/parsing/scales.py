@@ -62,6 +62,6 @@ def refuse_two_scales(index: Index) -> None:
         if narrowed := [index.place(path) for path in index.paths(firsts) if path in index.copies]:
             wide = index.place(index.paths([int(is_wide.argmax())])[0])
             raise CorpusError(
-                f"{narrowed[0]}: its samples fit into 16 bits, but those of {wide} need 32. If all have one scale, pass "
-                "sample_bits=32 to open_corpus, or --sample-bits. Else open them apart, and add the corpora."
+                f"{narrowed[0]}: its samples fit into 16 bits, but those of {wide} need 32. If all have one scale, "
+                "pass sample_bits=32 to open_corpus, or --sample-bits. Else open them apart, and add the corpora."
             )

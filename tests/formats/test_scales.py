@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import signal
-from reading import assert_samples, npy, peer, write_hdf, write_tar
+from reading import assert_samples, npy, opened, peer, write_hdf, write_tar
 
 import tfaudio_data as tad
 
@@ -40,3 +40,11 @@ def test_loud_and_quiet_utterances_have_one_true_scale(tmp_path, suffix, bits):
                 tad.open_corpus(path, sample_rate=16000, sample_bits=stated)
     corpus = tad.open_corpus(path, sample_rate=16000, sample_bits=24 if bits == 24 else None)
     assert_samples(corpus, WAVES[::-1], atol=2.0**-bits)
+
+
+def test_a_file_that_is_all_but_silent_does_not_pass_for_16_bits(tmp_path):
+    waves = [WAVES[0], WAVES[0] / 2**17]
+    paths = [written(tmp_path / f"{i}.tar", [np.round(wave * 2**31).astype(np.int32)]) for i, wave in enumerate(waves)]
+    with pytest.raises(tad.CorpusError, match="sample_bits=32"):
+        tad.open_corpus(paths, sample_rate=16000)
+    assert_samples(opened(paths, sample_rate=16000, sample_bits=32)[0], waves, atol=1e-9)

@@ -69,9 +69,10 @@ def test_shar_files_that_are_missing_or_mismatched_are_named(tmp_path):
     with pytest.raises(tad.CorpusError, match=r"recording.000001.tar: the file is missing"):
         tad.open_corpus(tmp_path)
     (tmp_path / "cuts.000001.jsonl.gz").unlink()
+    with pytest.raises(tad.CorpusError, match="shard 1 is missing"):
+        tad.open_corpus(tmp_path)
     with pytest.warns(tad.CorpusWarning) as caught:
-        assert tad.open_corpus(tmp_path).ids == ["e", "f"]
-    assert "shard 1 is missing" in str(caught[0].message)
+        assert tad.open_corpus(tmp_path, allow_missing=True).ids == ["e", "f"]
     assert '"a" is not what the tar holds at its place (c.flac)' in str(caught[-1].message)
 
 

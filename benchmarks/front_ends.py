@@ -19,7 +19,7 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 
 waveforms = tf.constant(np.random.default_rng(0).normal(0, 0.1, (ROWS, SECONDS * 16000)), tf.float32)
 lengths = tf.fill([ROWS], SECONDS * 16000)
-front_ends = {name: tad.front_end(name) for name in NAMES}
+front_ends = {name: tad.front_end(name) for name in NAMES if name != "waveform"}
 front_ends["logmel, normalised by utterance"] = tad.LogMel(normalize="utterance")
 front_ends["logmel, normalised globally"] = tad.LogMel(normalize=tad.Statistics([-5] * 80, [3] * 80))
 functions = {name: [tf.function(each.batch), tf.function(each.stock_batch)] for name, each in front_ends.items()}

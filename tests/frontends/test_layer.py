@@ -1,8 +1,11 @@
+import json
+from importlib.util import find_spec
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from builders import python, signal, write_manifest
+from builders import missing, python, signal, write_manifest
 
 import tfaudio_data as tad
 
@@ -66,6 +69,42 @@ def test_it_stays_in_float32_under_mixed_precision_and_knows_its_shape(request):
     np.testing.assert_allclose(model(WAVEFORMS), tad.KaldiFbank().batch(WAVEFORMS, [3000] * 4)[0], atol=3e-3)
 
 
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_waveforms_that_keras_has_rounded_are_refused_with_the_way_out(policy):
+    class Model(keras.Model):
+        def __init__(self, **options):
+            super().__init__(dtype=policy, **options)
+            self.front = tad.FrontEndLayer()
+
+        def call(self, waveforms):
+            return self.front(waveforms)
+
+    with pytest.raises(ValueError, match="autocast=False"):
+        Model()(WAVEFORMS)
+    np.testing.assert_allclose(Model(autocast=False)(WAVEFORMS), tad.FrontEndLayer()(WAVEFORMS), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+def test_each_front_end_equals_the_kernel_on_other_back_ends(monkeypatch, backend):
+    if not find_spec(backend):
+        missing(backend)
+    monkeypatch.setenv("KERAS_BACKEND", backend)
+    configs = [*FRONT_ENDS, {"name": "hifigan"}, {"name": "waveform"}, {"name": "spectrogram", "normalize": "frame"}]
+    script = """if True:
+        import json, sys, keras, numpy as np, tfaudio_data as tad
+        waveforms, lengths = np.random.default_rng(0).normal(0, 0.1, (3, 3000)), np.array([3000, 1700, 0], np.int32)
+        for config in json.loads(sys.argv[1]):
+            layer, given = tad.FrontEndLayer(config), [keras.Input((None,)), keras.Input((), dtype="int32")]
+            model = keras.Model(given, [*layer(*given), layer(given[0])])
+            expected = *layer.front_end.batch(waveforms, lengths), layer.front_end.batch(waveforms, [3000] * 3)[0]
+            for pair in zip(model.predict_on_batch([waveforms, lengths]), expected, strict=True):
+                np.testing.assert_allclose(*pair, atol=3e-3, err_msg=str(config))
+    """
+    done = python("-c", script, json.dumps(configs))
+    assert done.returncode == 0, done.stderr
+
+
 def test_gradients_reach_the_waveform_and_are_finite_in_silence():
     waveforms = tf.constant(WAVEFORMS)
     with tf.GradientTape() as tape:
@@ -82,6 +121,7 @@ def test_features_in_place_of_waveforms_are_refused():
         tad.FrontEndLayer()(keras.Input((None, 80)))
 
 
+@pytest.mark.slow
 def test_a_model_trains_saves_and_loads_in_a_process_that_only_imports_the_package(tmp_path):
     corpus = tad.open_corpus(write_manifest(tmp_path, range(3000, 7000, 1000)))
     characters, given = tad.Characters.from_corpus(corpus), inputs()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import rows_by_id, signal, write_manifest
+from training.test_distribution import isolated
 
 import tfaudio_data as tad
 from tfaudio_data.frontends.names import NAMES
@@ -113,6 +114,23 @@ def test_a_keras_model_with_weights_on_another_device_serves_as_features(corpus)
     np.testing.assert_allclose(rows[sorted(rows)[1]]["inputs"], model(signal(3000, seed=1)[None])[0], atol=1e-5)
     model.weights[1].assign_add(tf.ones([4]))
     assert front_end.digest() != before
+
+
+@pytest.mark.slow
+def test_the_service_s_workers_apply_a_function(tmp_path):
+    script = """if True:
+        import json, sys, keras, numpy as np, tensorflow as tf, tfaudio_data as tad
+        service = tf.data.experimental.service
+        dispatcher = service.DispatchServer()
+        worker = service.WorkerServer(service.WorkerConfig(dispatcher.target.partition("://")[2]))
+        model, same = keras.Sequential([keras.Input((None, 1)), keras.layers.Conv1D(4, 100, 50)]), []
+        for features in (lambda waveform: tf.abs(tf.signal.stft(waveform, 200, 80)), model):
+            pipeline = tad.Pipeline(tad.open_corpus(sys.argv[1]), features=features, num_buckets=1)
+            (served,), (local,) = pipeline.epoch(0, service=dispatcher.target), pipeline.epoch(0)
+            same.append(np.array_equal(served["inputs"], local["inputs"]))
+        print(json.dumps(same))
+    """
+    assert isolated("-c", script, write_manifest(tmp_path, LENGTHS))[0] == [True, True]
 
 
 def test_lengths_beyond_the_frames_are_refused():

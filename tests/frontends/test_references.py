@@ -6,10 +6,11 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
+import tensorflow as tf
 from builders import missing, signal
 
 import tfaudio_data as tad
-from tfaudio_data.ops.stock_features import without_fft
+from tfaudio_data.ops.stock_features import for_devices
 
 
 def peer(name):
@@ -71,9 +72,26 @@ def returnn_logmel(waveform, num_bins=80, sample_rate=16000, peak_normalization=
     return extractor.get_audio_features(waveform.astype(float), sample_rate)
 
 
+def spectrogram(waveform, window_samples=400, hop_samples=160, fft_size=512, power=1, normalize=None):
+    values = np.abs(tf.signal.stft(waveform.astype(float), window_samples, hop_samples, fft_size)) ** power
+    return (values - values.mean(1)[:, None]) / (values.std(1)[:, None] + 1e-10) if normalize else values
+
+
+def signal_logmel(waveform):
+    matrix = tf.signal.linear_to_mel_weight_matrix(64, 257, 16000, 125, 7500, tf.float64).numpy()
+    return np.log(spectrogram(waveform) @ matrix + 0.001)
+
+
+def hifigan(waveform, window_samples=1024):
+    padded = np.pad(waveform.astype(float), 384, "reflect")
+    spectrum = librosa.stft(padded, n_fft=1024, hop_length=256, win_length=window_samples, center=False)
+    mels = librosa.filters.mel(sr=22050, n_fft=1024, n_mels=80, fmax=8000) @ np.sqrt(np.abs(spectrum) ** 2 + 1e-9)
+    return np.log(np.maximum(mels, 1e-5)).T
+
+
 @pytest.fixture
 def every_way(kernels):
-    """By the portable and the AVX2 kernel, by stock ops, and by the stock ops that TFLite and ONNX get."""
+    """By the portable and the vector kernel, by stock ops, and by the stock ops that TFLite and ONNX get."""
 
     def compute(front_end, waveform):
         results = []
@@ -81,7 +99,7 @@ def every_way(kernels):
             kernels.symbols.tfaudio_use_simd(wide)
             results.append(front_end.batch(waveform[None], [len(waveform)])[0][0])
         results.append(front_end(waveform))
-        with without_fft():
+        with for_devices():
             results.append(front_end(waveform))
         return [features.numpy() for features in results]
 
@@ -99,6 +117,10 @@ def every_way(kernels):
         (whisper, {"num_bins": 128}, 1e-4, 5e-7),
         (whisper, {"pad_seconds": 30}, 1e-4, 5e-7),
         (returnn_logmel, {}, 2e-5, 3e-7),
+        (spectrogram, {}, 5e-5, 3e-7),
+        (spectrogram, {"window_samples": 256, "fft_size": 384, "power": 0.5, "normalize": "frame"}, 1e-3, 3e-6),
+        (signal_logmel, {}, 2e-4, 2e-6),
+        (hifigan, {}, 1e-3, 5e-6),
     ],
 )
 def test_real_speech_equals_the_reference(shared, every_way, reference, options, largest, mean):
@@ -126,6 +148,8 @@ def test_real_speech_equals_the_reference(shared, every_way, reference, options,
         (kaldi_fbank, {"sample_rate": 22050, "snip_edges": False}),
         (kaldi_fbank, {"sample_rate": 44100, "snip_edges": False}),
         (whisper, {}),
+        (signal_logmel, {}),
+        (hifigan, {"window_samples": 800}),
         (returnn_logmel, {"num_bins": 40, "peak_normalization": True, "normalize": "utterance"}),
         (returnn_logmel, {"sample_rate": 22050}),
         (returnn_logmel, {"sample_rate": 48000}),

@@ -1,6 +1,5 @@
-"""The front ends of tutorials, vocoders and wav2vec 2.0, against their formulas in other libraries."""
+"""The settings of `tf.signal`'s front ends, `Waveform`, and the times of frames."""
 
-import librosa
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -58,16 +57,6 @@ def test_signal_logmel_equals_tf_signal(simd, power):
     matrix = tf.signal.linear_to_mel_weight_matrix(64, 257, 16000, 125, 7500, tf.float64).numpy()
     for features in both_ways(tad.SignalLogMel(power=power)):
         np.testing.assert_allclose(features, np.log(magnitudes(400, 160) ** power @ matrix + 0.001), atol=1e-4)
-
-
-@pytest.mark.parametrize("window", [1024, 800])
-def test_hifigan_follows_its_formula_with_a_frame_for_each_hop(simd, window):
-    padded = np.pad(WAVEFORM.astype(float), 384, "reflect")
-    spectrum = librosa.stft(padded, n_fft=1024, hop_length=256, win_length=window, center=False)
-    mels = librosa.filters.mel(sr=22050, n_fft=1024, n_mels=80, fmax=8000) @ np.sqrt(np.abs(spectrum) ** 2 + 1e-9)
-    for features in both_ways(tad.front_end("hifigan", window_samples=window)):
-        assert len(features) == len(WAVEFORM) // 256
-        np.testing.assert_allclose(features, np.log(np.maximum(mels, 1e-5)).T, atol=1e-4)
 
 
 def test_waveforms_are_normalised_without_their_padding(tmp_path):

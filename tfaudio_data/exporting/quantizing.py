@@ -15,6 +15,7 @@ from .graph import Graph
 
 UTTERANCES = 500
 MAX_SECONDS = 30
+_OF_FRONT_END = ("features", "state")
 _FLOAT_NAMES = (FLOAT_SCOPE, "ctc_output")  # the latter marks padding with a value that would take all of the range
 
 
@@ -45,16 +46,22 @@ def _of_one_length(graph: Graph, waveforms: list[np.ndarray]) -> list[np.ndarray
     return [np.resize(waveform, size) for waveform in waveforms]
 
 
+def _kept_in_float(path: Path) -> list[str]:
+    """Ops are named by their output tensors, and the graph's outputs have lost the names of their scopes."""
+    model = interpreter(path)
+    outputs = model.get_signature_runner("serving_default").get_output_details()
+    names = [each["name"] for each in model.get_tensor_details() if any(part in each["name"] for part in _FLOAT_NAMES)]
+    return names + [outputs[name]["name"] for name in _OF_FRONT_END if name in outputs]
+
+
 def to_int8(graph: Graph, function: Any, path: Path, waveforms: list[np.ndarray]) -> dict[str, Any]:
     """Replaces the float file at `path`, and returns how well the two agree."""
     exact, float_bytes = load_export(path, "tflite"), path.stat().st_size
-    names = (tensor["name"] for tensor in interpreter(path).get_tensor_details())
-    kept = [name for name in names if any(part in name for part in _FLOAT_NAMES)]
     samples = [graph.inputs(*_batch(graph, waveform)) for waveform in _of_one_length(graph, waveforms)]
     with tflite_converter(function) as converter:
         converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: samples
         # The debugger is TFLite's one public way to leave some ops in float.
-        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=kept)
+        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=_kept_in_float(path))
         debugger = tf.lite.experimental.QuantizationDebugger(converter=converter, debug_options=options)
         path.write_bytes(debugger.get_nondebug_quantized_model())
     sizes = {"bytes": path.stat().st_size, "float_bytes": float_bytes}
@@ -66,7 +73,7 @@ def _agreement(graph: Graph, exact: Any, rounded: Any, waveforms: list[np.ndarra
     for waveform in waveforms:
         expected, actual = (run(**graph.inputs(*_batch(graph, waveform))) for run in (exact, rounded))
         for name, values in expected.items():
-            if name not in ("features", "state") and values.dtype.kind == "f" and values.size:
+            if name not in _OF_FRONT_END and values.dtype.kind == "f" and values.size:
                 same.append(np.mean(values[:1].argmax(-1) == actual[name][:1].argmax(-1)))
                 largest = max(largest, float(np.abs(values - actual[name]).max()))
     return {"utterances": len(waveforms), "agreement": float(np.mean(same)), "max_difference": largest}

@@ -33,7 +33,7 @@ class FrontEndLayer(keras.layers.Layer):
         # Half precision cannot hold a power spectrum.
         super().__init__(**{"dtype": "float32", **options, "autocast": False})
         self.front_end, self.masking = build(front_end), masking
-        self._inner = getattr(self.front_end, "function", None)  # so that Keras finds the weights of a layer
+        self._inner = _function_of(self.front_end)  # so that Keras finds the weights of a layer
 
     def build(self, waveforms_shape: Any) -> None:
         if isinstance(waveforms_shape, Mapping) or len(waveforms_shape) != 2 or not _is_size(waveforms_shape[0]):
@@ -94,9 +94,13 @@ class FrontEndLayer(keras.layers.Layer):
         return cls(**config | {"front_end": stored})
 
 
+def _function_of(front_end: Any) -> Any:
+    return front_end.function if type(front_end).__module__ == f"{__package__}.function" else None
+
+
 def _serialized(front_end: Any) -> dict[str, Any]:
     """A ready front end is its config. Code of one's own is stored by name, and Keras looks it up on loading."""
-    if function := getattr(front_end, "function", None):
+    if function := _function_of(front_end):
         return {"function": keras.saving.serialize_keras_object(function), "sample_rate": front_end.sample_rate}
     config, features = front_end.get_config(), None
     if type(front_end).__module__.startswith(f"{__package__}.") and "class" not in config:

@@ -45,6 +45,16 @@ def test_the_front_end_of_an_int8_stream_stays_exact(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_marks_of_ctc_s_padding_do_not_take_the_range_of_its_scores(tmp_path):
+    given = [keras.Input((None,)), keras.Input((), dtype="int32")]
+    features, frames = tad.FrontEndLayer(tad.LogMel(normalize="utterance"), masking=False)(*given)
+    model = keras.Model(given, tad.CTCOutput(name="marked")(layers.Dense(20)(features), frames))
+    pipeline = tad.Pipeline(tad.open_corpus(write_manifest(tmp_path, [5000, 5000])))
+    record = tad.export(model, tmp_path / "a.tflite", lengths=True, quantize="int8", calibration=pipeline)
+    assert 0 < record["quantization"]["max_difference"] < 0.3
+
+
+@pytest.mark.slow
 def test_the_keyword_spotter_loses_at_most_a_point_in_int8(tmp_path, shared):
     digits = (shared / f"digits/{name}.jsonl" for name in ("train", "test"))
     done = python(ROOT / "examples/devices/keyword_spotter.py", *digits, tmp_path / "a.tflite")

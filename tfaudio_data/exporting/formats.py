@@ -67,16 +67,12 @@ def _write_tflite(function: Any, path: Path) -> None:
     path.write_bytes(converted)
 
 
-def interpreter(path: Path) -> Any:
+def _open_tflite(path: Path) -> Run:
     import tensorflow as tf
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _INTERPRETER_WARNING)
-        return tf.lite.Interpreter(model_content=path.read_bytes())
-
-
-def _open_tflite(path: Path) -> Run:
-    return interpreter(path).get_signature_runner("serving_default")
+        return tf.lite.Interpreter(model_content=path.read_bytes()).get_signature_runner("serving_default")
 
 
 def _erfc_as_erf(graph: Any, node: Any, name: str, _: Any) -> Any:

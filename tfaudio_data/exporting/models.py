@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ..frontends.base import FrontEnd
 from ..frontends.layer import FrontEndLayer
+from ..training.ctc import CTCOutput
 
 _HALF_EPSILONS = {"float16": 2**-10, "bfloat16": 2**-7}
 
@@ -32,6 +33,7 @@ class Model:
         shape: Of the waveforms or features, with None where any size will do.
         front_end: That of its `FrontEndLayer`, if it has one.
         half_epsilon: The rounding step of its layers in half precision; 0 if it has none.
+        ctc_layers: The names of its `CTCOutput`s, which mark padding with a value far below all others.
     """
 
     def __init__(self, model: Any) -> None:
@@ -60,6 +62,7 @@ class Model:
         layers = model._flatten_layers()
         front_ends = (layer.front_end for layer in layers if isinstance(layer, FrontEndLayer))
         self.front_end: FrontEnd | None = next(front_ends, None)
+        self.ctc_layers = [layer.name for layer in layers if isinstance(layer, CTCOutput)]
         self.half_epsilon = max(_HALF_EPSILONS.get(layer.compute_dtype, 0) for layer in layers)
 
     def takes(self, frame_shape: tuple[int, ...]) -> bool:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.lite.tools import flatbuffer_utils
 
 from ..frontends.layer import FLOAT_SCOPE
 from ..frontends.statistics import over_all
 from ..pipeline.pipeline import Pipeline
-from .formats import interpreter, load_export, tflite_converter
+from .formats import load_export, tflite_converter
 from .graph import Graph
 
 UTTERANCES = 500
 MAX_SECONDS = 30
 _OF_FRONT_END = ("features", "state")
-_FLOAT_NAMES = (FLOAT_SCOPE, "ctc_output")  # the latter marks padding with a value that would take all of the range
 
 
 def calibration_waveforms(pipeline: Pipeline, graph: Graph) -> list[np.ndarray]:
@@ -46,12 +46,24 @@ def _of_one_length(graph: Graph, waveforms: list[np.ndarray]) -> list[np.ndarray
     return [np.resize(waveform, size) for waveform in waveforms]
 
 
-def _kept_in_float(path: Path) -> list[str]:
-    """Ops are named by their output tensors, and the graph's outputs have lost the names of their scopes."""
-    model = interpreter(path)
-    outputs = model.get_signature_runner("serving_default").get_output_details()
-    names = [each["name"] for each in model.get_tensor_details() if any(part in each["name"] for part in _FLOAT_NAMES)]
-    return names + [outputs[name]["name"] for name in _OF_FRONT_END if name in outputs]
+def _keep_in_float(debugger: Any, last_layers: list[str]) -> None:
+    """Takes the measured ranges from the front end's tensors, and puts its ops on the list of those to leave alone.
+
+    The list alone leaves pairs of ops that round to int8 and back. `last_layers` stay in float too.
+    """
+    model = flatbuffer_utils.read_model_from_bytearray(debugger.calibrated_model)
+    tensors, ops = model.subgraphs[0].tensors, model.subgraphs[0].operators
+    names = [each.name.decode() for each in tensors]
+    last = {i for i, name in enumerate(names) if any(f"/{layer}/" in name for layer in last_layers)}
+    kept = last | {i for i, name in enumerate(names) if FLOAT_SCOPE in name}
+    # The graph's own outputs have lost the names of their scopes.
+    kept |= {each.tensorIndex for each in model.signatureDefs[0].outputs if each.name.decode() in _OF_FRONT_END}
+    kept |= {op.outputs[0] for op in ops if op.outputs[0] in model.subgraphs[0].outputs and last & set(op.inputs)}
+    needed = {i for op in ops if op.outputs[0] not in kept for i in (*op.inputs, *op.outputs)}
+    for i in set(range(len(tensors))) - needed:
+        tensors[i].quantization = None
+    debugger.calibrated_model = flatbuffer_utils.convert_object_to_bytearray(model)
+    debugger.options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=[names[i] for i in kept])
 
 
 def to_int8(graph: Graph, function: Any, path: Path, waveforms: list[np.ndarray]) -> dict[str, Any]:
@@ -61,8 +73,8 @@ def to_int8(graph: Graph, function: Any, path: Path, waveforms: list[np.ndarray]
     with tflite_converter(function) as converter:
         converter.optimizations, converter.representative_dataset = [tf.lite.Optimize.DEFAULT], lambda: samples
         # The debugger is TFLite's one public way to leave some ops in float.
-        options = tf.lite.experimental.QuantizationDebugOptions(denylisted_nodes=_kept_in_float(path))
-        debugger = tf.lite.experimental.QuantizationDebugger(converter=converter, debug_options=options)
+        debugger = tf.lite.experimental.QuantizationDebugger(converter=converter)
+        _keep_in_float(debugger, graph.model.ctc_layers if graph.model else [])
         path.write_bytes(debugger.get_nondebug_quantized_model())
     sizes = {"bytes": path.stat().st_size, "float_bytes": float_bytes}
     return {"type": "int8", **_agreement(graph, exact, load_export(path, "tflite"), waveforms), **sizes}

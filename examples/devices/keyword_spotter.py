@@ -33,7 +33,7 @@ convolutions = [layers.Conv1D(64, 5, strides=stride, padding="same", activation=
 window = keras.Input((features.frames_for(RATE), features.num_bins))
 model = keras.Sequential([window, *convolutions, layers.GlobalMaxPooling1D(), layers.Dense(len(classes))])
 model.compile(keras.optimizers.Adam(2e-3), keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-model.fit(train.dataset(), epochs=args.epochs, verbose=2)
+model.fit(train.dataset(), epochs=args.epochs, shuffle=False, verbose=2)
 
 # One file holds the front end in float and the model in int8. Its state holds the last second of features.
 int8 = tad.export(train, args.out, model=model, streaming=True, quantize="int8", calibration=train)["quantization"]

@@ -100,6 +100,9 @@ def test_each_front_end_equals_the_kernel_on_other_back_ends(monkeypatch, backen
             expected = *layer.front_end.batch(waveforms, lengths), layer.front_end.batch(waveforms, [3000] * 3)[0]
             for pair in zip(model.predict_on_batch([waveforms, lengths]), expected, strict=True):
                 np.testing.assert_allclose(*pair, atol=3e-3, err_msg=str(config))
+        model = keras.Model(given, keras.layers.GlobalAveragePooling1D()(tad.FrontEndLayer()(*given)[0]))
+        means = model.predict_on_batch([waveforms, lengths])
+        np.testing.assert_allclose(means[1], np.mean(tad.LogMel()(waveforms[1, :1700]), 0), atol=1e-3)
     """
     done = python("-c", script, json.dumps(configs))
     assert done.returncode == 0, done.stderr

@@ -53,8 +53,8 @@ class FrontEndLayer(keras.layers.Layer):
             valid = ops.max(ops.cast(mask, "int32") * (ops.arange(width, dtype="int32") + 1), axis=1)
         features, frames = self._features(waveforms, valid)
         if valid is not None and self.masking:
-            # `compute_mask` is not shown the lengths.
-            _attach_mask(features, ops.arange(ops.shape(features)[1], dtype="int32")[None, :] < frames[:, None])
+            real = ops.arange(ops.shape(features)[1], dtype="int32")[None, :] < frames[:, None]
+            features = _WithMask(name="mask", dtype="float32")([features, real])
         return features if lengths is None else (features, frames)
 
     def _features(self, waveforms: Any, lengths: Any) -> tuple[Any, Any]:
@@ -119,9 +119,14 @@ def _serialized(front_end: Any) -> dict[str, Any]:
     )
 
 
-def _attach_mask(features: Any, mask: Any) -> None:
-    """JAX's tracers take no attributes, so later versions of Keras keep masks aside."""
-    getattr(keras.src.backend, "set_keras_mask", lambda *pair: setattr(features, "_keras_mask", mask))(features, mask)
+class _WithMask(keras.layers.Layer):
+    """Attaches its second input to the first as a mask. `FrontEndLayer.compute_mask` is not shown the lengths."""
+
+    def call(self, inputs: Any) -> Any:
+        return inputs[0]
+
+    def compute_mask(self, inputs: Any, previous_mask: Any = None) -> Any:
+        return inputs[1]
 
 
 def _is_size(value: Any) -> bool:

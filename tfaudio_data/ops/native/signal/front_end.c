@@ -86,12 +86,19 @@ INLINE float distances(const float *values, int count, float centre, const int s
   return sum + (sums[0][0] + sums[0][1] + (sums[0][2] + sums[0][3]));
 }
 
+/* Each step for several frames, so that none waits for the division before it. */
 INLINE void normalize_frames(float *values, int64_t frames, int num_bins) {
-  for (int64_t frame = 0; frame < frames; frame++, values += num_bins) {
-    const float mean = values[0] + distances(values, num_bins, values[0], 0) / num_bins;
-    const float deviation = sqrtf(distances(values, num_bins, mean, 1) / num_bins);
-    const float scale = 1 / (deviation > MIN_FRAME_DEVIATION ? deviation : MIN_FRAME_DEVIATION);
-    for (int bin = 0; bin < num_bins; bin++) values[bin] = (values[bin] - mean) * scale;
+  for (; frames > 0; frames -= 8) {
+    const int count = frames < 8 ? frames : 8;
+    float means[8], scales[8];
+    for (int i = 0; i < count; i++)
+      means[i] = values[i * num_bins] + distances(values + i * num_bins, num_bins, values[i * num_bins], 0) / num_bins;
+    for (int i = 0; i < count; i++) {
+      const float deviation = sqrtf(distances(values + i * num_bins, num_bins, means[i], 1) / num_bins);
+      scales[i] = 1 / (deviation > MIN_FRAME_DEVIATION ? deviation : MIN_FRAME_DEVIATION);
+    }
+    for (int i = 0; i < count; i++, values += num_bins)
+      for (int bin = 0; bin < num_bins; bin++) values[bin] = (values[bin] - means[i]) * scales[i];
   }
 }
 

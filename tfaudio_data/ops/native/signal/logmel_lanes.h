@@ -120,6 +120,15 @@ INLINE Floats root(Floats x) {
   return guess + (x - guess * guess) * (inverse * 0.5f);
 }
 
+/* The same towards x^(-1/4). A step is the start of the series of (1 - error)^(-1/4), and the last of (1 - error)^(-3/4). */
+INLINE Floats fourth_root(Floats x) {
+  Floats inverse = (Floats)(0x4F58CAE5 - ((Bits)x >> 2)), square = inverse * inverse, error = 1 - x * square * square;
+  inverse += inverse * error * (0.25f + error * (5 / 32.0f));
+  const Floats guess = x * inverse * (inverse * inverse);
+  error = 1 - guess * inverse;
+  return guess + guess * error * (0.75f + error * (21 / 32.0f));
+}
+
 /* x^exponent as 2^whole * e^rest, for exponents up to 1. */
 INLINE Floats raised(Floats x, float exponent) {
   const Floats log = logarithm(x) * exponent;
@@ -134,12 +143,12 @@ INLINE Floats raised(Floats x, float exponent) {
 INLINE void compress(const LogMel *m) {
   const float floor = m->spectrum_floor, exponent = m->exponent;
   Floats *const first = m->power, *const end = first + m->fft_size / 2 + 1;
-  if (exponent == 1 || exponent == 0.5f)
+  if (exponent == 1)
     for (Floats *power = first; power < end; power++) *power = root(*power + floor);
+  else if (exponent == 0.5f)
+    for (Floats *power = first; power < end; power++) *power = fourth_root(*power + floor);
   else if (exponent != 2 || floor)
     for (Floats *power = first; power < end; power++) *power = raised(*power + floor, exponent / 2);
-  if (exponent == 0.5f)
-    for (Floats *power = first; power < end; power++) *power = root(*power);
 }
 
 /* Leaves the bins where the frames were. Neighbouring filters run together, so that no sum waits for itself. */
@@ -189,6 +198,7 @@ INLINE void logmel_body(const LogMel *m, const float *waveform, int64_t size, fl
       const float *from = inside ? waveform + start : m->spare;
       if (tuned && m->fft_size == 512) power_spectrum(m, from, out, 256);
       else if (tuned && m->fft_size == 400) power_spectrum(m, from, out, 200);
+      else if (tuned && m->fft_size == 256) power_spectrum(m, from, out, 128);
       else if (tuned && m->fft_size == 1024) power_spectrum(m, from, out, 512);
       else power_spectrum(m, from, out, m->fft_size / 2);
     } else {

@@ -7,11 +7,14 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from job import MELS, SPEEDS, STEPS_PER_SECOND, Batch, Epoch
+
+PEER_WARM_UP = 10  # batches; the files are in the page cache from our warm-up
 
 
 def reader(name: str) -> Callable[[str], tuple[Any, int]]:
@@ -62,7 +65,7 @@ def main() -> None:
         codec: ours(Path(corpus), codec) if name == "ours" else peer(name, Path(corpus), codec) for codec in codecs
     }
     for epoch in epochs.values():
-        for _ in epoch(1):
+        for _ in islice(epoch(1), None if name == "ours" else PEER_WARM_UP):
             pass
     print("ready", flush=True)
     for codec, number in map(str.split, sys.stdin):

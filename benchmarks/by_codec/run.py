@@ -68,6 +68,8 @@ def measure(contenders: list[Contender], args: argparse.Namespace) -> Speeds:
         seconds = sum(utterance.duration for utterance in utterances)
         for epoch in range(2, 2 + args.repeats):
             for contender in (each for each in contenders if codec in each.codecs):
+                if contender.label == "peer" and epoch % 2:  # they take most of the time
+                    continue
                 wall, count, output_seconds = json.loads(contender.answer(f"{codec} {epoch}\n"))
                 if (
                     count != len(utterances)
@@ -118,7 +120,7 @@ def main() -> None:
     parser.add_argument("--peers", metavar="PYTHON", help="the interpreter that has benchmarks/requirements.txt")
     parser.add_argument("--baseline", type=Path, metavar="CHECKOUT", help="another version, with its C built")
     parser.add_argument("--codecs", nargs="+", choices=CODECS, default=list(CODECS))
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=5, help="the peers run in every second round")
     parser.add_argument("--plot", type=Path, metavar="PNG")
     args = parser.parse_args()
     recode(args.corpus)
@@ -126,7 +128,7 @@ def main() -> None:
     speeds = measure(contenders, args)
     for contender in contenders:
         contender.close()
-    print(f"Seconds of audio per second, {WORKERS} cores, medians of {args.repeats}\n")
+    print(f"Seconds of audio per second, {WORKERS} cores, medians of {args.repeats} rounds\n")
     print_table(speeds, args.codecs)
     if args.plot:
         plot(speeds, args.codecs, args.plot)

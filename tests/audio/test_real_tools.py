@@ -8,7 +8,7 @@ import pytest
 from builders import encode, program, rows_by_id, signal, write_rows
 
 import tfaudio_data as tad
-from tfaudio_data.audio import native_decoder
+from tfaudio_data.audio import native_decoder, soundfile_decoder
 from tfaudio_data.audio.limits import AudioError
 from tfaudio_data.audio.probe import probe
 
@@ -36,14 +36,15 @@ ENCODED = {
     "a.opus": "-ar 48000",
     "a.ogg": "-c:a libvorbis",
     "a.flac": "",
-    "a.mp3": "",
+    "a.mp3": "-ar 48000",
 }
 COPIED = {
     "remuxed.opus": "-i opus.webm -c copy",
     "joined.opus": "-f concat -i opus.txt -c copy",
-    **{f"{part}.{kind}": f"{cut} -i a.{kind} -c copy" for kind in ("flac", "opus", "mp3") for part, cut in (("head", "-t 1"), ("middle", "-ss 1 -t 1"))},
+    **{f"head.{kind}": f"-t 1 -i a.{kind} -c copy" for kind in ("flac", "opus", "mp3")},
+    **{f"middle.{kind}": f"-ss 1 -t 1 -i a.{kind} -c copy" for kind in ("flac", "opus", "mp3")},
     "middle.m4a": "-ss 1 -t 1 -i aac.m4a -c copy",
-}  # fmt: skip
+}
 SEGMENTS = ["piece0.opus", "piece1.opus", "piece2.opus", "piece0.ogg", "piece1.ogg", "piece2.ogg", "piece1.flac"]
 
 
@@ -141,7 +142,7 @@ def test_an_mp3_stream_may_start_and_stop_inside_frames(folder, decoder_module, 
     piece = memoryview(tag + data[1000:-500])
     whole, part = (decoder_module.decode(each)[0][:, 0] for each in (memoryview(data), piece))
     assert len(part) == probe(piece).num_samples > len(whole) * 0.8
-    shift = next(at for at in range(-1105 % 576, 9000, 576) if abs(whole[at + 5000] - part[5000]) < 1e-6)
+    shift = next(at for at in range(-1105 % 576, 20_000, 576) if abs(whole[at + 5000] - part[5000]) < 1e-6)
     np.testing.assert_allclose(part[5000:], whole[shift + 5000 :][: len(part) - 5000], atol=1e-5)
 
 
@@ -206,3 +207,29 @@ def test_spans_equal_the_whole_without_decoding_what_lies_before(long_folder, ke
         at = len(data) * 13 // 64  # between the stripes that tell recordings apart
         data[at : at + 1500] = b"\xff" * 1500
         np.testing.assert_array_equal(native_decoder.decode(memoryview(data), 600_000, 999)[0], whole[600_000:][:999])
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "fast.mp4", "opus.webm"])
+def test_the_pipeline_is_within_60_db_of_resampling_the_full_decode(folder, kernels, name):
+    corpus = tad.open_corpus(folder / name)
+    full = np.fromfile(folder / f"{name}.raw", np.float32).reshape(-1, corpus.channels[0]).mean(axis=1)
+    expected = tad.resample(full[: corpus.num_samples[0]], int(corpus.sample_rates[0]), 16000)
+    (found,) = (row["inputs"] for row in rows_by_id(tad.Pipeline(corpus)).values())
+    count = min(len(found), len(expected))
+    assert np.sum((found[:count] - expected[:count]) ** 2) < 1e-6 * np.sum(found**2)
+
+
+def test_flac_joined_by_stream_copy_is_refused_at_opening(folder, kernels):
+    (folder / "flac.txt").write_text("file a.flac\n" * 2)
+    program("ffmpeg", "-y", "-f", "concat", "-i", folder / "flac.txt", "-c", "copy", folder / "joined.flac")
+    with pytest.raises(AudioError, match="joining"):
+        probe(memoryview((folder / "joined.flac").read_bytes()))
+
+
+def test_a_last_piece_of_one_vorbis_packet_opens(tmp_path, kernels):
+    pieces = ["-c:a", "libvorbis", "-f", "segment", "-segment_time", 0.001, tmp_path / "%03d.ogg"]
+    program("ffmpeg", "-i", "-", *pieces, stdin=encode(signal(3000)))
+    data = memoryview(max(tmp_path.iterdir()).read_bytes())
+    samples, found = native_decoder.decode(data)[0], probe(data)
+    assert found.num_samples == len(samples) and "single" in found.remark
+    np.testing.assert_allclose(samples, soundfile_decoder.decode(data)[0], atol=1e-5)

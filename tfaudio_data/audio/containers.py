@@ -1,4 +1,4 @@
-"""What kind of file some bytes are, and whether it is whole, checked where libsndfile or FFmpeg would misread in silence.
+"""What a file is, and whether it is whole, checked where libsndfile or FFmpeg would misread in silence.
 
 The `soundfile` decoder uses this. The native decoders apply the same rules, in C.
 """

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import containers
+from . import containers, ogg_pages
 from .limits import NO_MEMORY, AudioError, Passing, check_format
 
 _NAMED = ("mov", "matroska", "ogg", "flac")  # FFmpeg has our names for these
@@ -53,6 +53,13 @@ def _frames(av: Any, file: Any, may_be_partial: bool) -> Iterator[Any]:
         raise AudioError(f"is empty or damaged: none of its {decoder.name} audio can be decoded")
 
 
+def _faded_in(av: Any, file: Any) -> list[Any]:
+    """A lone Vorbis packet. Its first byte alone is a silent block of the same size."""
+    packet, decoder = bytes(next(file.demux())), file.streams.audio[0].codec_context
+    decoder.decode(av.Packet(packet[:1]))
+    return decoder.decode(av.Packet(packet))
+
+
 def blocks(container: str, data: memoryview, takes_mpeg: bool = False) -> Iterator[tuple[np.ndarray, int]]:
     """The first audio stream, as float32 [samples, channels] with their rate. `container` is `identify`'s name."""
     import av  # noqa: PLC0415
@@ -65,7 +72,8 @@ def blocks(container: str, data: memoryview, takes_mpeg: bool = False) -> Iterat
         with av.open(io.BytesIO(data), "r", name, options=options, metadata_errors="ignore") as file:
             if file.format.name == "mp3" and not takes_mpeg:
                 raise AudioError(f"{containers.NEEDS_PACKING}: it is damaged, or has a free bit rate")
-            for frame in _frames(av, file, may_be_partial=name != "flac"):
+            is_lone = name == "ogg" and ogg_pages.is_lone_vorbis_packet(data)
+            for frame in _faded_in(av, file) if is_lone else _frames(av, file, may_be_partial=name != "flac"):
                 check_format(frame.sample_rate, len(frame.layout.channels))
                 yield _samples(frame), frame.sample_rate
     except MemoryError:

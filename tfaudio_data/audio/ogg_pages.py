@@ -85,13 +85,25 @@ def _mended_opus(pages: list[Page]) -> bytes:
     return b"".join(copies)
 
 
+def is_lone_vorbis_packet(data: memoryview) -> bool:
+    """Whether a single packet follows the three headers, as in the last piece that FFmpeg's segment muxer may leave."""
+    if data[28:35] != b"\1vorbis" or len(data) > 1 << 16:
+        return False
+    pages = list(_pages(data))
+    return (
+        pages[-1].granule > 0 and sum(lace < 255 for page in pages for lace in page.data[27 : 27 + page.data[26]]) == 4
+    )
+
+
 def for_libsndfile(data: memoryview) -> list[bytes]:
-    """The streams of a chain, each whole. Nothing for other codecs than Vorbis and Opus, and for video."""
+    """A chain's streams. Nothing for other codecs than Vorbis and Opus, for video, and for a lone packet."""
     streams: list[list[Page]] = []
     for page in _pages(data):
         streams += [[]] if page.flags & FIRST else []
         streams[-1].append(page)
     if not re.match(b"\1vorbis|OpusHead", streams[0][0].body) or (len(streams[0]) == 1 < len(streams)):
+        return []
+    if len(streams) == 1 and is_lone_vorbis_packet(data):
         return []
     return [
         _mended_opus(pages) if _is_plain_opus(pages[0].body) else b"".join(page.data for page in pages)

@@ -46,7 +46,8 @@ def probe(data: memoryview) -> Probe:
         result = _of_pcm(wav, body[:4] == b"RIFF" and int.from_bytes(body[4:8], "little") + 8 == len(data))
     else:
         found = (native_decoder if native_decoder.library() else soundfile_decoder).measure(data)
-        result = Probe(*found[:3], _codec(container, body, found, len(body) < len(data)), remark=found.remark)
+        codec = _codec(container, body, found, len(body) < len(data))
+        result = Probe(found.num_samples, found.sample_rate, found.channels, codec, remark=found.remark)
     if not result.num_samples:
         raise AudioError("holds no samples")
     return result

@@ -20,7 +20,7 @@ def _decode_in_python(contents: Any) -> tuple[np.ndarray, np.int32]:
 
 @traced
 def decode_audio(contents: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """Decodes WAV, FLAC, Vorbis, Opus, MP3 and libsndfile's other formats, told by their first bytes.
+    """Decodes WAV, FLAC, Vorbis, Opus, MP3, M4A and the rest of docs/codecs.md, told by their first bytes.
 
     Args:
         contents: The bytes of one file, as a scalar string.
@@ -34,5 +34,5 @@ def decode_audio(contents: Any) -> tuple[tf.Tensor, tf.Tensor]:
         waveform, rate = library.ops.tfaudio_decode(contents)
     else:
         warn_of_fallback()
-        waveform, rate = tf.numpy_function(_decode_in_python, [contents], [tf.float32, tf.int32])
+        waveform, rate = tf.numpy_function(_decode_in_python, [contents], [tf.float32, tf.int32], stateful=False)
     return tf.ensure_shape(waveform, [None, None]), tf.ensure_shape(rate, [])

@@ -1,6 +1,7 @@
 """Loads the native ops."""
 
 import ctypes
+import os
 import warnings
 from functools import cache
 from typing import Any, NamedTuple
@@ -48,9 +49,17 @@ def fail(message: tf.Tensor) -> Any:
 
 @cache
 def warn_of_fallback() -> None:
+    if os.environ.get("TFAUDIO_DATA_NATIVE") == "0":
+        remedy = "TFAUDIO_DATA_NATIVE=0 turns them off."
+    elif built_path("tfaudio_data.ops._kernels"):
+        remedy = f"They were built, but do not find the C API of TensorFlow {tf.__version__} on this system."
+    else:
+        remedy = (
+            "They were not built. Reinstall the package with pip's --no-cache-dir and --verbose, "
+            "which shows why; it needs a C compiler, GCC or Clang."
+        )
     warnings.warn(
-        "The native ops of tfaudio_data are not available, so the slower soundfile decoder is used. "
-        "Install a C compiler, then reinstall the package with pip's --no-cache-dir.",
+        f"The native ops of tfaudio_data are not available, so the slower soundfile decoder is used. {remedy}",
         RuntimeWarning,
         stacklevel=5,
     )

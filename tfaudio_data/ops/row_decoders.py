@@ -26,7 +26,8 @@ def call_in_python(function: Callable[..., Any], path: tf.Tensor, record: Record
 
     names = [name for name in FIELDS if name in record]
     pieces = tf.io.decode_raw(record.get("pieces", ""), tf.int64)  # NumPy drops the NULs at the end of a string
-    return tf.numpy_function(call, [path, tf.stack([record[name] for name in names]), pieces], types)
+    # Under enable_op_determinism(), a stateful op would leave a parallel map one thread.
+    return tf.numpy_function(call, [path, tf.stack([record[name] for name in names]), pieces], types, stateful=False)
 
 
 def _mono(path: bytes, record: dict[str, int], pieces: bytes) -> tuple[np.ndarray, bytes]:

@@ -9,7 +9,11 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define EXPORT __attribute__((visibility("default")))
+#ifdef FUZZING /* With the sanitizers, unrolled code takes minutes to compile. */
+#define UNROLL
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #if defined(__x86_64__)
 #define WIDE __attribute__((target("avx2,fma,bmi,bmi2,lzcnt,pclmul")))
 #define WIDEST __attribute__((target("avx2,fma,bmi,bmi2,lzcnt,pclmul,avx512f,avx512dq,avx512bw,avx512vl")))

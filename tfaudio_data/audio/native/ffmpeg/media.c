@@ -7,22 +7,20 @@ enum { NEAR_SECONDS = 0, LANDMARK_SECONDS = 1 };
 #else
 enum { NEAR_SECONDS = 16, LANDMARK_SECONDS = 4 };
 #endif
-enum { SEEK_BACKWARD = 1, DISCARDED = 4, AAC_LC = 1, FIRST_FRAMES = 3, LOST = 2 };
+enum { SEEK_BACKWARD = 1, KEY_FRAME = 1, AAC_LC = 1, FIRST_FRAMES = 3, LOST = 2 };
 
 static int is(const char *name, const char *other) { return !strcmp(name, other); }
 
 /* The samples in the packet, where they are known without decoding it; else 0. */
 static int samples_in_packet(const Track *track, int64_t previous_duration) {
   const AVPacket *packet = track->packet;
-  if (track->num_frames < FIRST_FRAMES || track->has_failed || packet->num_side_data || packet->flags & ~1) return 0;
+  if (track->num_frames < FIRST_FRAMES || track->has_failed || packet->num_side_data || packet->flags & ~KEY_FRAME) return 0;
   if (is(track->codec, "opus")) {
     const int count = av.opus_packet_get_nb_samples(packet->data, packet->size, *track->rate);
     return count > 0 ? count : 0;
   }
   const int is_listed = is(track->container, "mov") || is(track->container, "matroska");
-  return is_listed && is(track->codec, "aac") && packet->duration == previous_duration && track->at < (int64_t)track->bytes.size
-             ? track->frame_size
-             : 0;
+  return is_listed && is(track->codec, "aac") && packet->duration == previous_duration ? track->frame_size : 0;
 }
 
 /* Goes on to the end of what is wanted. */

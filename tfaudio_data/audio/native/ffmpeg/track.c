@@ -64,7 +64,11 @@ static int open_file(Audio *audio, Track *track) {
     if (!track->stream && stream->parameters->type == AV_TYPE_AUDIO) track->stream = stream;
     else stream->discard = DISCARD_ALL;
   }
-  return track->stream ? 0 : audio_fail(audio, "has no audio stream");
+  if (!track->stream) return audio_fail(audio, "has no audio stream");
+  /* Until it has looked at the packets, FFmpeg 7 counts the padding of Opus at the rate that the encoder was given. */
+  const int is_opus = !strcmp(av.avcodec_get_name(track->stream->parameters->id), "opus");
+  if (lists_streams && is_opus && av.avformat_find_stream_info(track->file, NULL) == AV_NO_MEMORY) return audio_fail(audio, NO_ROOM);
+  return 0;
 }
 
 /* AAC fills some bands from a generator that runs on through the whole track, so a span has the samples of the whole

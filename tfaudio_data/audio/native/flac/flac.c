@@ -87,6 +87,18 @@ static int ends_as_promised(Bytes bytes, const FlacStream *stream, FlacQueue *qu
   return 0;
 }
 
+/* FLAC that FFmpeg joined by stream copy counts its frames anew in each part, and may end as its header says. */
+static int seems_in_order(Bytes bytes, const FlacStream *stream) {
+  FlacFrame frame = {0};
+  for (int percent = 3; percent < 100; percent += 13) {
+    const int64_t previous = frame.number;
+    size_t at = bytes.size * percent / 100;
+    while (at < bytes.size && (bytes.data[at] != 0xFF || !flac_read_header(bytes_from(bytes, at), stream, &frame))) at++;
+    if (at < bytes.size && frame.number < previous) return 0;
+  }
+  return 1;
+}
+
 int flac_decode(Audio *audio, Bytes bytes) {
   FlacStream stream = {0};
   if (read_metadata(audio, &bytes, &stream)) return -1;
@@ -95,7 +107,8 @@ int flac_decode(Audio *audio, Bytes bytes) {
   queue->num_frames = queue->num_subframes = 0;
   FlacFrame frame, previous = {.number = -1};
   stream.starts_late = flac_read_header(bytes, &stream, &frame) && frame.number;
-  if (audio->is_measuring && ends_as_promised(bytes, &stream, queue)) return audio->position = stream.total, 0;
+  if (audio->is_measuring && ends_as_promised(bytes, &stream, queue) && (!stream.is_from_ffmpeg || seems_in_order(bytes, &stream)))
+    return audio->position = stream.total, 0;
   if (audio->start) bytes = bytes_from(bytes, seek(audio, bytes, &stream, queue));
 
   int64_t position = audio->position;
@@ -105,7 +118,7 @@ int flac_decode(Audio *audio, Bytes bytes) {
     if (size == FLAC_CUT_SHORT) return audio_fail(audio, "is cut short: it ends inside a FLAC frame at %.2f s", seconds);
     if (size < 0) return audio_fail(audio, "is damaged: the FLAC frame at %.2f s fails its checksum", seconds);
     if (previous.number >= 0 && step != previous.block && (step != 1 || frame.counts_samples))
-      return audio_fail(audio, "is damaged: FLAC frames are missing or repeated at %.2f s", seconds);
+      return audio_fail(audio, "is damaged: FLAC frames are missing or repeated at %.2f s, as after joining without encoding again", seconds);
     bytes = bytes_from(bytes, size);
     position += frame.block;
     if (position <= audio->start || audio->is_measuring) {

@@ -21,7 +21,7 @@ int opus_open(Bytes identification, Codec *codec);
 int vorbis_count(const Audio *audio, Codec *codec, Bytes packet);
 int opus_count(Codec *codec, Bytes packet);
 /* Before the first packet that is decoded. */
-void vorbis_restart(Audio *audio);
+void vorbis_restart(Audio *audio, const Codec *codec); /* after a silent block, if the codec has counted one */
 int opus_restart(Audio *audio, const Codec *codec);
 /* These write at most PACKET_FRAMES interleaved frames and return their number, or -1. */
 int vorbis_decode(Audio *audio, Bytes packet, float *out);

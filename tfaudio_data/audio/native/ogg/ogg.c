@@ -99,7 +99,7 @@ typedef struct {
   /* These count granules of the decoder's output, from the start of the stream. */
   int64_t decoded, end;
   int64_t drift; /* by which the last granule position was ahead of the count */
-  int has_drifted;
+  int has_drifted, is_lone;
 } Cursor;
 
 /* Returns 0 and a packet, which lies in `audio->scratch` if it spans pages; or END. */
@@ -150,7 +150,7 @@ static int advance(Audio *audio, Cursor *cursor, Bytes *packet) {
     cursor->end = granule - cursor->drift > cursor->decoded ? granule - cursor->drift : cursor->decoded;
   cursor->decoded += count * codec->granule_scale;
   if (!(cursor->page.flags & LAST) && ends_page(cursor)) cursor->has_drifted |= (cursor->drift = granule - cursor->decoded) != 0;
-  return cursor->has_drifted && !codec->is_opus ? UNUSUAL : 0;
+  return cursor->has_drifted && !codec->is_opus && !cursor->is_lone ? UNUSUAL : 0;
 }
 
 /* By the granule positions, moves on to the last page that holds a whole packet and ends by `granule`. Returns with
@@ -203,6 +203,17 @@ static int open_codec(Audio *audio, Cursor *cursor) {
   return status ? status : audio_set_format(audio, cursor->codec.rate, cursor->codec.channels);
 }
 
+/* The first packet of Vorbis only leads into the second. FFmpeg's segment muxer can leave a last piece with no other;
+ * that one is faded in from silence, so that a folder of pieces opens. */
+static void allow_lone_packet(Audio *audio, Cursor *cursor) {
+  Cursor ahead = *cursor;
+  Bytes packet;
+  ahead.is_lone = 1;
+  if (cursor->codec.is_opus || advance(audio, &ahead, &packet) || ahead.page.granule <= 0 || next_packet(audio, &ahead, &packet) != END) return;
+  cursor->codec.previous_block = ahead.codec.previous_block, cursor->is_lone = 1;
+  audio->remark = "is a single Vorbis packet, which can only be faded in";
+}
+
 /* The frames of audio that lie before `granule`. Negative inside the pre-skip. */
 static int64_t frames_by(const Cursor *cursor, int64_t granule) {
   const int scale = cursor->codec.granule_scale, pre_skip = cursor->codec.pre_skip;
@@ -211,7 +222,7 @@ static int64_t frames_by(const Cursor *cursor, int64_t granule) {
 
 /* The choice of an Opus decoder depends on the packets to come. */
 static int restart(Audio *audio, Cursor cursor, int64_t stop) {
-  if (!cursor.codec.is_opus) return vorbis_restart(audio), 0;
+  if (!cursor.codec.is_opus) return vorbis_restart(audio, &cursor.codec), 0;
   cursor.codec.is_all_celt = 1, cursor.checks_sums = 0;
   for (Bytes packet; cursor.codec.is_all_celt && frames_by(&cursor, cursor.decoded) < stop && !advance(audio, &cursor, &packet);) continue;
   return opus_restart(audio, &cursor.codec);
@@ -221,6 +232,7 @@ static int decode_packets(Audio *audio, Bytes stream) {
   Cursor cursor = {.stream = stream, .checks_sums = 1, .end = INT64_MAX};
   int status = open_codec(audio, &cursor);
   if (status) return status;
+  allow_lone_packet(audio, &cursor);
   const Codec *codec = &cursor.codec;
   /* Opus needs time to settle after a jump. */
   const int64_t origin = audio->position, stop = audio->stop - origin, start = audio->start - origin - (codec->is_opus ? codec->rate : 0);
@@ -242,7 +254,7 @@ static int decode_packets(Audio *audio, Bytes stream) {
   }
   const int64_t length = frames_by(&cursor, cursor.decoded);
   audio->position = origin + (length > 0 ? length : 0);
-  if (audio->is_measuring) audio->is_plain = !origin && !cursor.has_drifted;
+  if (audio->is_measuring) audio->is_plain = !origin && !cursor.has_drifted && !audio->remark;
   return status == END ? 0 : status;
 }
 

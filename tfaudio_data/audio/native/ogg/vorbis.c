@@ -76,7 +76,10 @@ int vorbis_count(const Audio *audio, Codec *codec, Bytes packet) {
   return previous ? (previous + codec->previous_block) / 2 : 0;
 }
 
-void vorbis_restart(Audio *audio) { audio->vorbis->previous = 0; }
+void vorbis_restart(Audio *audio, const Codec *codec) {
+  audio->vorbis->previous = codec->previous_block;
+  for (int i = 0; i < codec->channels; i++) memset(audio->vorbis->tails[i], 0, codec->previous_block / 2 * sizeof(float));
+}
 
 static uint32_t long_word(const Codebook *book, uint32_t bits) {
   const uint64_t key = (uint64_t)reverse_bits(bits) << 32 | UINT32_MAX, *word = book->long_words;

@@ -15,11 +15,13 @@ import tarfile
 import tempfile
 import time
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import tfaudio_data as tad
 
 HERE = Path(__file__).parent
+RANKS = 3  # which share some shards
 
 
 def start(script: str, *args: object) -> subprocess.Popen:
@@ -76,23 +78,23 @@ class Bench:
         import pyarrow
         import pyarrow.parquet
 
-        clips = self.clips[:200]
+        clips = self.clips[:100]
         with zipfile.ZipFile(zipped := self.folder / "a.zip", "w") as archive:
             archive.writestr("a.txt", repr([{"file": clip.name, "text": ""} for clip in clips]))
             for clip in clips:
                 archive.write(clip, f"a/{clip.name}")
         table = pyarrow.Table.from_pylist([{"audio": {"bytes": c.read_bytes(), "path": c.name}} for c in clips])
-        pyarrow.parquet.write_table(table, parquet := self.folder / "a.parquet", 20, compression="none")
+        pyarrow.parquet.write_table(table, parquet := self.folder / "a.parquet", 10, compression="none")
         return {"bytes to index a zip": self.opening(zipped), "bytes to index Parquet": self.opening(parquet)}
 
     def loose(self) -> float:
         (self.folder / "clips").symlink_to(self.clips[0].parent.resolve())
-        rows = (json.dumps({"audio_filepath": f"clips/{clip.name}"}) for clip in self.clips)
+        rows = (json.dumps({"audio_filepath": f"clips/{clip.name}"}) for clip in self.clips[:800])
         (manifest := self.folder / "loose.jsonl").write_text("\n".join(rows))
         self.empty_cache()
         return self.epoch(tad.open_corpus(manifest))[0] / self.epoch(tad.open_corpus(f"{self.url}/loose.jsonl"))[0]
 
-    def run(self) -> dict[str, float]:
+    def run(self) -> Iterator[tuple[str, float]]:
         has_peers = not self.args.no_peers and all(map(importlib.util.find_spec, ("webdataset", "datasets", "torch")))
         peers = start("peers.py", self.args.step_seconds, self.args.shards, *self.urls) if has_peers else None
         corpus = tad.open_corpus(self.shards)
@@ -100,27 +102,28 @@ class Bench:
         assert not peers or peers.stdout.readline()
         local, steps = self.epoch(corpus)
         self.bandwidth = self.args.bandwidth * self.size / local
-        results = {"local epoch, s": local, "bandwidth, MB/s": self.bandwidth / 1e6}
+        yield from {"local epoch, s": local, "bandwidth, MB/s": self.bandwidth / 1e6}.items()
         self.empty_cache()
         remote = tad.open_corpus(self.urls)
-        results["bytes to open by a shipped index"] = self.sent() / self.size
-        results["speed of the first epoch"] = local / self.epoch(remote)[0]
-        results["bytes of the first epoch"] = self.sent() / self.size
+        yield "bytes to open by a shipped index", self.sent() / self.size
+        yield "speed of the first epoch", local / self.epoch(remote)[0]
+        yield "bytes of the first epoch", self.sent() / self.size
+        self.empty_cache()
+        self.epoch(tad.open_corpus(self.urls), rank=1, num_ranks=RANKS)
+        yield f"bytes of one of {RANKS} ranks, over its share", self.sent() * RANKS / self.size
         if peers:
             print(round(len(corpus) / steps), len(corpus), file=peers.stdin)
             for name in ("WebDataset", "Hugging Face streaming"):
-                results[f"speed of {name}"] = local / float(peers.stdout.readline())
-        self.empty_cache()
-        self.epoch(tad.open_corpus(self.urls), rank=1, num_ranks=(ranks := 2 * self.args.shards - 1))
-        results[f"bytes of one of {ranks} ranks, over its share"] = self.sent() * ranks / self.size
-        return results | {"speed from loose files": self.loose()} | self.without_an_index()
+                yield f"speed of {name}", local / float(peers.stdout.readline())
+        yield from self.without_an_index().items()
+        yield "speed from loose files", self.loose()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clips", type=Path)
     parser.add_argument("--shards", type=int, default=4, help="the peers get a worker process for each")
-    parser.add_argument("--repeats", type=int, default=2, help="of each clip in the shards")
+    parser.add_argument("--repeats", type=int, default=1, help="of each clip in the shards")
     parser.add_argument("--latency-seconds", type=float, default=0.05)
     parser.add_argument("--bandwidth", type=float, default=2.0, help="in all, times what is needed")
     parser.add_argument("--connections", type=int, default=8, help="that it takes to fill the bandwidth")
@@ -128,8 +131,8 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for name, value in Bench(args, Path(folder)).run().items():
-            print(f"{name:45}{value:8.4g}")
+        for name, value in Bench(args, Path(folder)).run():
+            print(f"{name:45}{value:8.4g}", flush=True)
 
 
 if __name__ == "__main__":

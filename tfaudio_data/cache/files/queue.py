@@ -47,6 +47,7 @@ class CopyQueue:
     def __init__(self, cache: FileCache, window: int, *, is_remote: bool) -> None:
         self.cache, self.changed = cache, threading.Condition()
         self._threads = cache.threads or (storage.REQUESTS if is_remote else LOCAL_THREADS)
+        self._default = FileCache()
         self.filler = Filler(self.changed, self._threads)
         self.files: dict[Need, File] = {}
         self._urgent: dict[File, None] = {}
@@ -163,9 +164,11 @@ class CopyQueue:
                     self.changed.notify_all()
 
     def _find(self, path: str, version: storage.Version) -> Copy | None:
-        """A whole copy was checked against no shipped index."""
-        whole = None if path in EXPECTED else self.cache.find(path, version)
-        return whole or (self.cache.find_sparse(path, version) if storage.is_remote(path) else None)
+        if not storage.is_remote(path):
+            return self.cache.find(path, version)
+        # A whole copy was checked against no shipped index. What a scan downloads is in the default cache.
+        whole = None if path in EXPECTED else self.cache.find(path, version) or self._default.find(path, version)
+        return whole or self.cache.find_sparse(path, version)
 
     def _get(self, need: Need, may_copy: bool) -> Copy | None:
         path, is_remote = need.path, storage.is_remote(need.path)

@@ -94,6 +94,8 @@ def test_batches_are_those_of_the_local_corpus_with_a_cache_or_without_room(
     local = tad.open_corpus([folder / name for folder, name in folders.items()], sample_rate=16000)
     corpus = tad.open_corpus([f"{upload(folder)}/{name}" for folder, name in folders.items()], sample_rate=16000)
     cache = tad.FileCache(max_bytes=10) if file_cache else file_cache
+    for path in copies(cache_folder):  # of the scan
+        path.unlink()
     options = {"speeds": (0.9, 1.1), "batch_size": 4, "cache": "decoded"}
     assert same_batches(
         batches(tad.Pipeline(corpus, file_cache=cache, **options)), batches(tad.Pipeline(local, **options))
@@ -166,5 +168,5 @@ def test_messages_name_the_url(zips, upload, cache_folder):
             tad.open_corpus(pattern)
         assert str(cache_folder) not in str(raised.value)
     put(f"{url}/a.wav", encode(signal(400)))
-    with pytest.warns(tad.CorpusWarning, match=f"^{url}: it is read as a folder of audio"):
+    with pytest.raises(tad.CorpusError, match=f"^{url}: it holds 1 audio file"):
         tad.open_corpus(url)

@@ -115,6 +115,7 @@ def test_what_a_tar_scan_downloads_is_kept_for_training(web, tars):
     assert size_of(tars) <= web.sent() < 1.01 * size_of(tars)
 
 
+@pytest.mark.filterwarnings("ignore:The corpus differs")
 @pytest.mark.parametrize(
     ("codec", "method", "share"),
     [("flac", 0, 0.2), ("wav", 0, 0.03), ("wav", zipfile.ZIP_DEFLATED, 0.03), ("ogg", 0, 0.4), ("mp3", 0, 1.2)],

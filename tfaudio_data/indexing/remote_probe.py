@@ -10,16 +10,16 @@ from functools import lru_cache
 from .. import storage
 from ..audio.codecs import Codec
 from ..audio.limits import MAX_STORED_BYTES, AudioError
+from ..audio.ogg_pages import LAST
 from ..audio.probe import Probe, probe
 from ..formats.parsing.source import Entry
 from ..storage.sums import Read
 
 ProbeAll = Callable[[Sequence[Entry]], list[Probe | str]]
 HEAD_BYTES, LOOSE_HEAD_BYTES = 1 << 8, 1 << 12
-ENDS_BYTES = ((HEAD_BYTES, 0), (1 << 12, 1 << 13), (1 << 14, 1 << 15))  # that are tried in turn
+ENDS_BYTES = ((HEAD_BYTES, 0), (HEAD_BYTES, 3 << 10), (1 << 9, 6 << 10), (1 << 12, 1 << 14), (1 << 14, 1 << 16))
 _PAGE = struct.Struct("<4sxBqIIIB")  # of Ogg: magic, flags, granule, serial, number, checksum, segments
 _LONGEST_PAGE_HEADER, _OPUS_RATE = _PAGE.size + 255, 48000
-_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 def _with_hole(head: bytes, tail: bytes, size: int) -> Probe | None:
@@ -29,7 +29,8 @@ def _with_hole(head: bytes, tail: bytes, size: int) -> Probe | None:
     data = mmap.mmap(-1, size)
     data[: len(head)], data[size - len(tail) :] = head, tail
     with suppress(AudioError):
-        if (found := probe(memoryview(data))).codec in (Codec.WAV, Codec.WAV16, Codec.FLAC, Codec.FLAC16):
+        found, claimed = probe(memoryview(data)), int.from_bytes(head[18:26], "big") & 0xFFFFFFFFF
+        if found.num_samples == claimed if head.startswith(b"fLaC") else found.codec in (Codec.WAV, Codec.WAV16):
             return found
     return None
 
@@ -58,26 +59,19 @@ def _last_page(read: Read, size: int) -> bytes | None:
     return None
 
 
-def _renumbered(page: bytes, number: int) -> bytes:
-    """Ogg's checksum is zlib's with the order of all bits reversed, and without its inversions."""
-    start, rest = page[:18] + struct.pack("<I", number), page[26:]
-    mirrored = zlib.crc32((start + bytes(4) + rest).translate(_REVERSED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
-    return start + mirrored.to_bytes(4, "big").translate(_REVERSED_BITS) + rest
-
-
 def _of_ogg(read: Read, size: int) -> Probe | None:
-    """One stream that starts at 0. Its ends are joined into a short one, which has to claim the length of the whole."""
+    """One stream whose granule positions count its samples, as those of its first page of audio do."""
     pages = list(_first_pages(read, size))
-    if sum(map(len, pages)) == size:
-        return probe(memoryview(b"".join(pages)))
-    if not pages or not (last := _last_page(read, size)) or last[14:18] != pages[0][14:18]:
+    start = probe(memoryview(head := b"".join(pages)))
+    if len(head) == size:
+        return start
+    # FFmpeg may have taken Opus from a container with rounded times.
+    is_plain = start.codec == Codec.VORBIS or (start.codec == Codec.OPUS and b"Lavf" not in head)
+    if not is_plain or not (last := _last_page(read, size)) or last[14:18] != head[14:18] or not last[5] & LAST:
         return None
-    found = probe(memoryview(b"".join([*pages, _renumbered(last, _PAGE.unpack_from(pages[-1])[4] + 1)])))
-    claimed = _PAGE.unpack_from(last)[2]
-    if found.codec == Codec.OPUS:
-        skipped = int.from_bytes(pages[0][pages[0].index(b"OpusHead") + 10 :][:2], "little")
-        claimed = (claimed - skipped) * found.sample_rate // _OPUS_RATE
-    return found if found.codec in (Codec.VORBIS, Codec.OPUS) and found.num_samples == claimed else None
+    scale = _OPUS_RATE // start.sample_rate if start.codec == Codec.OPUS else 1
+    further = _PAGE.unpack_from(last)[2] // scale - _PAGE.unpack_from(pages[-1])[2] // scale
+    return start._replace(num_samples=start.num_samples + further, remark="") if further > 0 else None
 
 
 def by_ends(read_file: Read, offset: int, size: int, inflated_size: int = 0) -> Probe | None:

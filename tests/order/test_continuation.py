@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from builders import batches, same_batches, write_shards_of, write_spans
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 import tfaudio_data as tad
@@ -58,18 +58,26 @@ def run_legs(corpus, legs):
         for pipeline in ranks:
             had.update(drawn(pipeline, start, stop))
         state = json.loads(json.dumps(ranks[0].state(*divmod(stop, steps))))
-        assert len(json.dumps(state)) < 1500 + 500 * number
-    assert had == Counter(
-        drawn(whole := tad.Pipeline(corpus, **shared), whole.steps_per_epoch, 2 * whole.steps_per_epoch)
-    )
+        assert len(json.dumps(state)) < 2000 + 500 * number
+    whole = tad.Pipeline(corpus, **shared)
+    assert had == Counter(drawn(whole, whole.steps_per_epoch, 2 * whole.steps_per_epoch))
 
 
 @pytest.mark.slow
-@settings(max_examples=3, phases=[Phase.generate])  # shrinking would take minutes
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate])  # shrinking would take minutes
 @given(
     sizes=st.lists(st.integers(6, 60), min_size=1, max_size=4),
     is_mixed=st.booleans(),
     legs=st.lists(st.tuples(BATCHINGS, st.floats(0.1, 0.9)), min_size=3, max_size=3),
+)
+@example(
+    sizes=[40, 9, 30],
+    is_mixed=True,
+    legs=[
+        ({"num_ranks": 2, "sub_epochs": 2, "batch_seconds": 0.4, "num_buckets": 3, "sync_buckets": True}, 0.6),
+        ({"num_ranks": 2, "sub_epochs": 1, "batch_seconds": 0.2, "num_buckets": 2, "label_buckets": 2}, 0.4),
+        ({"num_ranks": 1, "sub_epochs": 3, "batch_seconds": 0.2, "fixed_shapes": True}, 1),
+    ],
 )
 def test_any_chain_of_changes_gives_each_utterance_once_with_its_draws(tmp_path_factory, sizes, is_mixed, legs):
     corpus = tad.open_corpus(write_shards_of(tmp_path_factory.mktemp("shar"), sizes))

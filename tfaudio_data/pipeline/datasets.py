@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.framework.config import is_op_determinism_enabled
@@ -73,9 +72,6 @@ class Datasets:
         if address not in self._services:
             self._services[address] = served(self._tasks, self._loader, self._loaded, address)
         return self._services[address]
-
-    def of(self, jobs: tf.data.Dataset, _: Function, steps: int | None, **options: Any) -> tf.data.Dataset:
-        return self.of_jobs(jobs, steps, **options)
 
     def of_jobs(
         self,

@@ -191,6 +191,7 @@ def long_folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*LONG, "joined.opus"])
 def test_spans_equal_the_whole_without_decoding_what_lies_before(long_folder, kernels, name):
     data = bytearray((long_folder / name).read_bytes())

@@ -52,6 +52,7 @@ def needs(*modules):
             missing(module)
 
 
+@pytest.mark.slow
 def test_each_front_end_runs_at_any_length_in_a_process_without_the_package(tmp_path, format):
     needs(*["ai_edge_litert"] * (format == "tflite"))
     batches = [signal(length, rows).T.copy() for rows, length in ((2, 16001), (1, 1), (3, 399), (1, 70000), (2, 0))]
@@ -151,6 +152,12 @@ def test_a_pipeline_gives_its_front_end_and_rate_and_a_second_export_replaces_th
     )
     assert (record["input_rate"], record["front_end"]) == (8000, front_end.get_config())
     testing.assert_export_equals_training(front_end, tmp_path / "graph")
+
+
+def test_a_pipeline_of_several_channels_is_refused(tmp_path):
+    pipeline = tad.Pipeline(tad.open_corpus(write_manifest(tmp_path, [3000])), features="logmel", channel="all")
+    with pytest.raises(ValueError, match="takes one channel"):
+        tad.export(pipeline, tmp_path / "graph")
 
 
 def test_a_python_augmentation_is_refused_by_name(tmp_path):

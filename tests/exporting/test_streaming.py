@@ -20,7 +20,7 @@ def streamed(run, waveforms, sizes):
     ("config", "rate"),
     [
         ({"name": "hifigan"}, None),
-        ({"name": "mfcc", "top_db": None}, 44100),
+        pytest.param({"name": "mfcc", "top_db": None}, 44100, marks=pytest.mark.slow),
         *(
             pytest.param(config, None, marks=pytest.mark.slow)
             for config in (

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
 from builders import signal, write_manifest
 
 import tfaudio_data as tad
@@ -68,6 +69,13 @@ def test_each_utterance_counts_once_and_without_masks(tmp_path, part):
     frames = all_frames(tad.LogMel(40), range(5))
     assert statistics.num_frames == len(frames)
     np.testing.assert_allclose([statistics.mean, statistics.std], [frames.mean(0), frames.std(0)], rtol=1e-9)
+
+
+def test_the_frames_of_all_channels_count(tmp_path):
+    soundfile.write(tmp_path / "a.wav", stereo := signal(4000, 2) * np.float32([1, 0.1]), 16000, "FLOAT")
+    statistics = tad.Statistics.from_pipeline(tad.Pipeline(tad.open_corpus(tmp_path), features="logmel", channel="all"))
+    frames = np.concatenate(tad.LogMel().batch(stereo.T, [4000] * 2)[0], dtype=float)
+    np.testing.assert_allclose([statistics.mean, statistics.std], [frames.mean(0), frames.std(0)], atol=1e-5)
 
 
 def test_statistics_of_other_features_are_refused():

@@ -24,7 +24,7 @@ def calibration_waveforms(pipeline: Pipeline, graph: Graph) -> list[np.ndarray]:
     rate = graph.input_rate or pipeline.sample_rate
     plain = over_all(pipeline, features=None, sample_rate=rate, shuffle=True, shuffle_shards=None)
     rows = (
-        row[: min(length, MAX_SECONDS * rate)].copy()
+        row.reshape(len(row), -1)[: min(length, MAX_SECONDS * rate), 0].copy()  # one channel
         for batch in plain.epoch(0).as_numpy_iterator()
         for row, length, weight in zip(batch["inputs"], batch["input_lengths"], batch["weight"], strict=True)
         if weight

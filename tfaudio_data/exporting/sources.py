@@ -26,6 +26,11 @@ def _of_pipeline(pipeline: Pipeline) -> FrontEnd | None:
         )
     if isinstance(pipeline.features, str):
         raise ValueError('The pipeline reads features="stored", so it has no front end. Name the one that made them.')
+    if not isinstance(channel := pipeline._settings.content.channel, int | None):
+        raise ValueError(
+            f"The pipeline has channel={channel!r}, but a graph takes one channel. Export pipeline.features, and give "
+            "it the channels as rows."
+        )
     return pipeline.features
 
 
@@ -114,7 +119,7 @@ def graph_for(
         fields["num_samples"] = model.shape[1]
     elif model and kind is not StreamingGraph:
         fields["clip"] = _clip(source, front_end, model)
-    if kind is WavGraph and isinstance(source, Pipeline) and isinstance(source._settings.content.channel, int):
+    if kind is WavGraph and isinstance(source, Pipeline):
         fields["channel"] = source._settings.content.channel
     fields |= {"sample_rate": rate, "input_rate": input_rate or rate}
     return kind(front_end=front_end, model=model, lengths=lengths, rows=rows, **fields)

@@ -65,13 +65,22 @@ def _of_ogg(read: Read, size: int) -> Probe | None:
     start = probe(memoryview(head := b"".join(pages)))
     if len(head) == size:
         return start
+    if (at := pages[0].find(b"OpusHead")) >= 0:
+        codec, scale = Codec.OPUS, _OPUS_RATE // start.sample_rate
+        skipped = int.from_bytes(pages[0][at + 10 : at + 12], "little")
+    else:
+        codec, scale, skipped = Codec.VORBIS, 1, 0
+
+    def samples_by(page: bytes) -> int:
+        return _PAGE.unpack_from(page)[2] // scale - skipped // scale
+
     # FFmpeg may have taken Opus from a container with rounded times.
-    is_plain = start.codec == Codec.VORBIS or (start.codec == Codec.OPUS and b"Lavf" not in head)
-    if not is_plain or not (last := _last_page(read, size)) or last[14:18] != head[14:18] or not last[5] & LAST:
+    is_plain = b"Lavf" not in head if codec == Codec.OPUS else b"\1vorbis" in pages[0]
+    if not is_plain or samples_by(pages[-1]) != start.num_samples or not (last := _last_page(read, size)):
         return None
-    scale = _OPUS_RATE // start.sample_rate if start.codec == Codec.OPUS else 1
-    further = _PAGE.unpack_from(last)[2] // scale - _PAGE.unpack_from(pages[-1])[2] // scale
-    return start._replace(num_samples=start.num_samples + further, remark="") if further > 0 else None
+    if last[14:18] != head[14:18] or not last[5] & LAST or samples_by(last) <= start.num_samples:
+        return None
+    return start._replace(num_samples=samples_by(last), codec=codec, remark="")
 
 
 def by_ends(read_file: Read, offset: int, size: int, inflated_size: int = 0) -> Probe | None:

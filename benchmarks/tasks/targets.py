@@ -130,17 +130,17 @@ def measure(jobs: dict[str, Job], repeats: int) -> dict[str, float]:
     """The first epoch is a warm-up."""
     speeds = defaultdict(list)
     for turn in range(repeats + 1):
-        for name, job in jobs.items():
+        for name in np.random.default_rng(turn).permutation(list(jobs)).tolist():  # a job pays for the one before it
             start = time.process_time()
-            seconds = job(turn)
+            seconds = jobs[name](turn)
             speeds[name].append(seconds / (time.process_time() - start))
-    return {name: median(values[1:]) for name, values in speeds.items()}
+    return {name: median(speeds[name][1:]) for name in jobs}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, metavar="CORPUS")
-    parser.add_argument("--utterances", type=int, default=800)
+    parser.add_argument("--utterances", type=int, default=640)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-lhotse", action="store_true")
     args = parser.parse_args()

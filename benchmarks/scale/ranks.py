@@ -2,19 +2,22 @@
 
 All have 30 buckets and batches of 200 s. For more ranks the durations are repeated. A batch of `rows` padded to `d`
 seconds takes `rows * (d + d * d / 15)`, as with attention, or `rows * d` for a linear model. "epoch" is the sum over
-the steps of the slowest rank's time with attention, relative to ours with sync_buckets.
+the steps of the slowest rank's time with attention, for each second of audio and relative to ours with
+sync_buckets. Lhotse is slow to sample, so it counts only with its first 2,048 batches, and without an incomplete step.
 """
 
 import argparse
 import os
 import tempfile
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from synthetic import RATE, make
 
 QUADRATIC_SECONDS, REPEATS = 15, {8: 1, 64: 4, 512: 10}
+LHOTSE_BATCHES = 2048
 
 
 def lhotse_workload(durations: np.ndarray, ranks: int, sync: bool):
@@ -29,8 +32,8 @@ def lhotse_workload(durations: np.ndarray, ranks: int, sync: bool):
     # The buffer grows with the ranks, as synchronising needs a batch for each rank in one bucket.
     options = {"max_duration": 200, "num_buckets": 30, "buffer_size": max(20_000, 400 * ranks), "sync_buckets": sync}
     sampler = iter(DynamicBucketingSampler(cuts, world_size=ranks, rank=0, **options))
-    # Each rank's sampler makes these same batches, and takes every `ranks`th. A last, incomplete step is left out.
-    lengths = [[cut.duration for cut in batch] for batch in sampler.cuts_iter]
+    # Each rank's sampler makes these same batches, and takes every `ranks`th.
+    lengths = [[cut.duration for cut in batch] for batch in islice(sampler.cuts_iter, LHOTSE_BATCHES)]
     lengths = lengths[: len(lengths) // ranks * ranks]
     rows, widths, audio = (np.reshape([*map(total, lengths)], (-1, ranks)).T for total in (len, max, sum))
     return Workload(np.zeros_like(rows), rows, rows, widths, audio)

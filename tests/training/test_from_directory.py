@@ -20,9 +20,7 @@ def write(folder, channels=1):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = write(tmp_path_factory.mktemp("clips"))
-    (folder / "yes/linked").symlink_to(folder / "no/more")
-    return folder
+    return write(tmp_path_factory.mktemp("clips"))
 
 
 def elements(dataset):
@@ -39,7 +37,7 @@ def rows(dataset):
 @pytest.mark.parametrize(
     "options",
     [
-        {"batch_size": 5, "follow_links": True},
+        {"batch_size": 5},
         {"label_mode": "categorical", "class_names": ["yes", "no"], "output_sequence_length": 500},
         {"label_mode": "binary", "batch_size": None, "validation_split": 0.3, "subset": "validation"},
         {"labels": [0, 3, 3] * 8, "batch_size": 7, "ragged": True},
@@ -53,6 +51,12 @@ def test_it_gives_what_keras_gives(folder, options):
     )
     assert (ours.class_names, len(ours), ours.element_spec) == (theirs.class_names, len(theirs), theirs.element_spec)
     assert elements(ours) == elements(theirs)
+
+
+def test_links_are_followed_only_if_asked(tmp_path):
+    (write(tmp_path) / "yes/linked").symlink_to(tmp_path / "no/more")
+    sizes = [len(tad.audio_dataset_from_directory(tmp_path, batch_size=1, follow_links=each)) for each in (False, True)]
+    assert sizes == [22, 23]
 
 
 def test_a_seed_gives_keras_s_split_in_a_new_order_each_epoch_and_with_all_channels(tmp_path):

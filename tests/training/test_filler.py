@@ -113,3 +113,16 @@ def test_joint_ctc_and_attention_score_no_padding_by_default(corpus):
     loss = np.mean(np.log(np.exp(table[given]).sum(axis=1)) - table[given, said])
     assert logs["words_accuracy"] == pytest.approx(np.mean(table[given].argmax(axis=1) == said))
     assert logs.get("words_loss", loss) == pytest.approx(loss)  # older versions log only the sum
+
+
+def test_metrics_over_frames_and_classes_do_not_depend_on_the_batches(corpus):
+    def framed(batch):
+        inside = tf.sequence_mask(batch["input_lengths"] // 400, dtype=tf.float32)
+        said = tf.cast(batch["labels"], tf.float32)[:, None, None] * tf.ones_like(inside)[:, :, None] * [1, 1, 1]
+        return said, tf.ones_like(said), inside * batch["weight"][:, None]
+
+    model = keras.Sequential([keras.Input((None, 3)), keras.layers.Activation("linear")])
+    model.compile(loss="mae", metrics=["binary_accuracy", keras.metrics.Recall(name="recall")], jit_compile=False)
+    logs = model.evaluate(pipeline_of(corpus, batch_size=2).keras_dataset(framed), verbose=0, return_dict=True)
+    right = np.average(CLASSES, weights=LENGTHS)
+    assert logs == pytest.approx({"loss": 1 - right, "binary_accuracy": right, "recall": right})

@@ -111,6 +111,14 @@ def _wrap_loss(compiled: Any, losses: Any) -> None:
     compiled.call, compiled.build = call_on_real, build_and_track
 
 
+def _for_metric(weight: Any, metric: keras.Metric, outputs: Any) -> Any:
+    if isinstance(metric, keras.metrics.Mean):  # it averages over a row's places, so those of a wide batch count less
+        return weight * ops.cast(ops.size(weight) // ops.shape(weight)[0], weight.dtype)
+    if hasattr(metric, "thresholds") and len(weight.shape) < len(outputs.shape):  # it counts each class's decision
+        return ops.expand_dims(weight, -1)
+    return weight
+
+
 def _wrap_metrics(compiled: Any) -> None:
     update = compiled.update_state
 
@@ -124,10 +132,9 @@ def _wrap_metrics(compiled: Any) -> None:
         for plain, weighted, *pair, weight in zip(
             compiled._flat_metrics, compiled._flat_weighted_metrics, labels, outputs, weights, strict=False
         ):
-            if plain:
-                plain.update_state(*pair, _real(weight))
-            if weighted:
-                weighted.update_state(*pair, weight)
+            for metrics, own in ((plain, _real(weight)), (weighted, weight)):
+                for metric in metrics.metrics if metrics else ():
+                    metric.update_state(*pair, sample_weight=_for_metric(own, metric, pair[1]))
 
     compiled.update_state = update_state
 

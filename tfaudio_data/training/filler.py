@@ -129,12 +129,12 @@ def _wrap_metrics(compiled: Any) -> None:
             compiled.build(labels, outputs)
         labels, outputs, weights = map(compiled._flatten_y, (labels, outputs, sample_weight))
         weights = weights if len(weights) == len(labels) else weights[:1] * len(labels)
-        for plain, weighted, *pair, weight in zip(
-            compiled._flat_metrics, compiled._flat_weighted_metrics, labels, outputs, weights, strict=False
-        ):
-            for metrics, own in ((plain, _real(weight)), (weighted, weight)):
+        plain, weighted = compiled._flat_metrics, compiled._flat_weighted_metrics
+        for by_output, own in ((plain, map(_real, weights)), (weighted, weights)):
+            # Older versions leave a list empty where it has no metric.
+            for metrics, truth, output, weight in zip(by_output, labels, outputs, own, strict=False):
                 for metric in metrics.metrics if metrics else ():
-                    metric.update_state(*pair, sample_weight=_for_metric(own, metric, pair[1]))
+                    metric.update_state(truth, output, sample_weight=_for_metric(weight, metric, output))
 
     compiled.update_state = update_state
 

@@ -59,6 +59,7 @@ nav:
       - docs/keras.md
       - docs/backends.md
       - docs/scaling.md
+      - docs/planning.md
       - docs/export.md
       - docs/testing.md
       - graphs/README.md

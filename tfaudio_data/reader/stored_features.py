@@ -137,4 +137,3 @@ class StoredFeatures:
         self.failures = {row: index.problem(row, cause) for row, cause in sorted(causes.items())}
         self.num_frames = self.index["num_samples"] // self.num_bins
         self.num_frames[list(self.failures)] = 0
-

@@ -116,7 +116,7 @@ def _absent(field: str) -> str:
 
 
 def _in_tables_with_tags(index: Index, counts: np.ndarray) -> np.ndarray:
-    """A mask of the rows of tables in which some have classes. There, an empty cell is how a list of none is written."""
+    """A mask of the rows of tables in which some have classes. There, an empty cell is a list of none."""
     has_tags = np.bincount(index.shards(np.flatnonzero(counts)), minlength=len(index["shard_size"])) > 0
     return np.repeat(has_tags & (np.array(index.strings("format")) == "table"), index["shard_size"])
 

@@ -30,7 +30,7 @@ def _extractor(front_end: Any) -> Callable[[np.ndarray, int], Features]:
             return front_end.batch(waveform[None], [tf.size(waveform)])[0][0]
 
     traced, name = graph.get_concrete_function(), front_end.get_config().get("name", type(front_end).__name__)
-    hop = round(2**28 / int(front_end.num_frames(2**29) - front_end.num_frames(2**28)))  # of any front end
+    hop = round(front_end.frame_grid[1])
 
     def extract(samples: np.ndarray, rate: int) -> Features:
         waveform = samples.mean(axis=1, keepdims=True)

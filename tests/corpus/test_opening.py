@@ -37,8 +37,9 @@ def test_a_folder_gives_all_its_audio_and_nothing_else(tmp_path):
 def test_archives_in_a_folder_of_audio_are_not_passed_over_in_silence(tmp_path):
     write_manifest(tmp_path, [500])
     write_oggzip(tmp_path / "more.zip", clips("a"))
-    with pytest.warns(tad.CorpusWarning, match="more.zip"):
-        assert tad.open_corpus(tmp_path).ids == ["u0"]
+    with pytest.raises(tad.CorpusError, match=r"more\.zip"):
+        tad.open_corpus(tmp_path)
+    assert tad.open_corpus(tmp_path / "**/*.wav").ids == ["u0"]
 
 
 def test_formats_mix_in_the_order_named(tmp_path):

@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import os
 
 import pytest
@@ -24,6 +25,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# Tracing makes many objects, and the collector would go through those of all the imported libraries again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

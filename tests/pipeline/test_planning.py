@@ -58,6 +58,8 @@ def sizes_of(batch):
 def test_the_plan_is_the_batches_and_the_largest_bound_them(tmp_path_factory, size, options):
     corpus = corpus_of(tmp_path_factory.mktemp("spans"), size, options["seed"])
     labels = {"text": tad.Characters("a"), "label": tad.Classes(["x", "y"], field="label")}
+    if len(options["augment"]) > 1:  # no transcript fits a crop
+        labels, options = labels | {"text": tad.Audio()}, options | {"label_buckets": 1}
     pipeline = tad.Pipeline(corpus, labels=labels, rank=options["num_ranks"] - 1, **options)
     largest = list(pipeline.largest_batches().as_numpy_iterator())
     assert len(largest) <= 5

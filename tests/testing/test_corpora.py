@@ -19,7 +19,7 @@ def test_a_corpus_in_any_format_holds_the_synthetic_utterances(tmp_path, format)
     for utterance, row in zip(found, made, strict=True):
         np.testing.assert_array_equal(utterance.samples()[:, 0], row["waveform"])
         said = (None, row["speaker"]) if format == "folder" else (row["text"], row["speaker"])
-        assert (utterance.text, utterance["folder" if format == "folder" else "speaker"]) == said
+        assert (utterance.text, str(utterance["folder" if format == "folder" else "speaker"])) == said
         assert utterance.sample_rate == 8000
 
 

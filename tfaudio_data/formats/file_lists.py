@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from ..index.names import name_key
-from .parsing.audio_names import names_audio
 from .parsing.fields import NAMES, plain_name
 from .parsing.limits import MAX_TITLE_LINES
 from .parsing.lines import read_head, read_lines
 from .parsing.manifests import row_entries
+from .parsing.names import names_audio
 from .parsing.source import Entry, Source, suffix_of
 from .speech_commands import speaker_of
 

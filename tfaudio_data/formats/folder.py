@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import speech_commands
 from .librispeech import SUFFIX, is_transcript, transcribed
-from .parsing.audio_names import AUDIO_SUFFIXES
+from .parsing.names import AUDIO_SUFFIXES
 from .parsing.source import Entry, Source, short_names
 
 _LISTINGS = (SUFFIX, *speech_commands.LISTS)

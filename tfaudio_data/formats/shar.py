@@ -25,8 +25,8 @@ from .parsing.arrays import (
     npy_header,
     parse_frame_shift,
 )
-from .parsing.audio_names import names_audio
 from .parsing.json_rows import json_lines, parse_object
+from .parsing.names import names_audio
 from .parsing.source import Entry, Features, Source
 from .parsing.tar import Member, Tar, open_tar
 

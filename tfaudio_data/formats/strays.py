@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..errors import CorpusError, listing
 from .oggzip import has_listing
-from .parsing.audio_names import names_audio
 from .parsing.lines import UNREADABLE
+from .parsing.names import names_audio
 from .parsing.source import Source
 
 _LOOKED_AT_MEMBERS = 200

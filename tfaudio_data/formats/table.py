@@ -12,12 +12,12 @@ from typing import Any
 
 from ..errors import CorpusError
 from ..index.columns import WRITTEN
-from .parsing.audio_names import names_audio
 from .parsing.cells import MISSING, converters
 from .parsing.delimited import Header, find_header, read_rows, refuse_repeated_names, with_quoting
 from .parsing.fields import check_columns, find_roles
 from .parsing.lines import read_head
 from .parsing.manifests import row_entries
+from .parsing.names import names_audio
 from .parsing.source import Entry, Source, suffix_of
 
 SUFFIXES = {".csv", ".tsv", ".tab", ".psv"}

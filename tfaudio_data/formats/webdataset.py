@@ -20,10 +20,10 @@ from ..audio.codecs import RAW_CODECS
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from .parsing.arrays import MAX_FLOATS_IN_FIELD, NPY_HEADER_BYTES, load_npy, npy_features, npy_header
-from .parsing.audio_names import AUDIO_SUFFIXES
 from .parsing.copies import Copy
 from .parsing.fields import NAMES, described, find_roles
 from .parsing.limits import check_nesting
+from .parsing.names import AUDIO_SUFFIXES
 from .parsing.scales import Scale, with_scale
 from .parsing.source import NEEDS_RATE, Entry, Features, Raw, Source
 from .parsing.tar import Member, Tar, is_gzipped, open_tar

@@ -87,13 +87,14 @@ def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes, Copie
         progress = tqdm(results, "Converting features", len(wanted), unit=" shards", delay=0.5)
         converted = dict(zip(wanted, progress, strict=True))
     offsets, sizes = stream["offset"].copy(), 4 * stream["num_samples"].astype(np.int64) * usable
+    whole_sizes = stream["whole_size"].copy()
     pieces, copies, columns, causes = list(stream.raw_strings("pieces")), dict(stream.copies), [], Causes()
     for shard, rows in enumerate(shards):
         if shard in converted:
             # Its name tells its content, so it needs no stamp, and one that is made again serves as well.
             paths, stamps = [converted[shard][0].path] * len(rows), {}
             copies[paths[0]] = [stream.paths(wanted[shard][:1])[0], None, None]
-            offsets[rows] = np.cumsum(sizes[rows]) - sizes[rows]
+            offsets[rows], whole_sizes[rows] = np.cumsum(sizes[rows]) - sizes[rows], -1
             causes |= converted[shard][1]
             pieces[rows[0] : rows[-1] + 1] = [b""] * len(rows)
         else:
@@ -101,7 +102,7 @@ def _with_copies(index: Index, usable: np.ndarray) -> tuple[Index, Causes, Copie
             stamps = {paths[0]: [int(stream[name][shard]) for name in ("file_size", "file_mtime_ns")]}
         columns.append(path_columns("", paths, stamps))
     arrays = {name: np.concatenate([shard[name] for shard in columns]) for name in columns[0]}
-    arrays |= {"offset": offsets, "size": sizes} | pack_strings("pieces", pieces)
+    arrays |= {"offset": offsets, "size": sizes, "whole_size": whole_sizes} | pack_strings("pieces", pieces)
     return (
         dataclasses.replace(stream, arrays=stream.arrays | arrays, copies=copies),
         causes,

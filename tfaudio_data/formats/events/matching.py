@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...errors import CorpusError
 from ...index.names import name_key
-from ..parsing.audio_names import without_audio_suffix
+from ..parsing.names import without_audio_suffix
 from .audioset import CLIP_SECONDS, videos_of
 from .event import Event
 

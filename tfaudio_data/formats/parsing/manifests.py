@@ -10,9 +10,9 @@ from typing import Any
 from ...audio.probe import Probe, probe
 from ...audio.stored import read_stored
 from ...errors import CorpusError
-from .audio_names import names_audio
 from .fields import audio_column, find_roles, plain_name
 from .locating import Locator
+from .names import names_audio
 from .rows import Layout, RowReader, with_ids, written_path
 from .source import Entry, Source
 from .times import Timed, unit_in, unit_of_stop

@@ -331,7 +331,10 @@ def pack(source, out, format, *options):
 
 
 def contents(corpus):
-    return [[u.id, u.text, u.speaker, len(u.samples()), float(np.abs(u.samples()).sum(dtype=float))] for u in corpus]
+    """With speakers as text, which they were in any CSV file of v1."""
+    return [
+        [u.id, u.text, str(u.speaker), len(u.samples()), float(np.abs(u.samples()).sum(dtype=float))] for u in corpus
+    ]
 
 
 def set_times(folder):

@@ -5,6 +5,8 @@ from released import interface
 
 import tfaudio_data as tad
 
+NEW_DEFAULTS = {("FileCache", "threads"): "None"}  # each is in the changelog
+
 
 def test_each_name_keeps_its_arguments_their_order_and_their_defaults(release):
     for name, then in release.read("signatures.json").items():
@@ -15,7 +17,7 @@ def test_each_name_keeps_its_arguments_their_order_and_their_defaults(release):
             if argument not in then["defaults"]:
                 assert default != "required", (name, argument)
             elif then["defaults"][argument] != "required":
-                assert default == then["defaults"][argument], (name, argument)
+                assert default == NEW_DEFAULTS.get((name, argument), then["defaults"][argument]), (name, argument)
 
 
 def test_each_command_keeps_its_flags_their_choices_and_their_defaults(release):

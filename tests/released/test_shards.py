@@ -23,6 +23,9 @@ def assert_holds(path, expected):
 def test_a_finished_set_opens_whole_and_packing_it_again_leaves_its_shards(release, format, expected, tmp_path):
     folder = release.copy(f"shards/{format}/whole", tmp_path / "out")
     assert_holds(folder, expected)
+    if release.folder.name == "v1":  # its stamps say nothing of the audio, so it is written again once
+        assert cases.pack(release.folder / "corpora/short", folder, format) == 0
+        assert_holds(folder, expected)
     times = {path: path.stat().st_mtime_ns for path in folder.iterdir()}
     assert cases.pack(release.folder / "corpora/short", folder, format) == 0
     assert {path: path.stat().st_mtime_ns for path in times} == times

@@ -27,6 +27,7 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in snippets.PAGES if any(snippets.blocks(page))], ids=by_name)
 def test_the_snippets_of_a_page_run_in_order(page, data, tmp_path, monkeypatch):
     code = "".join(code for _, code in snippets.blocks(page))

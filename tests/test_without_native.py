@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from builders import batches, python, write_manifest
 
 import tfaudio_data as tad
@@ -13,6 +14,7 @@ print(pipeline.decoder, tad.decode_audio(next(iter(corpus.dataset()))["audio"])[
 """
 
 
+@pytest.mark.slow
 def test_soundfile_and_stock_ops_take_over_with_one_warning(tmp_path, kernels):
     manifest = write_manifest(tmp_path, range(3000, 9000, 1000), "flac")
     done = python("-c", SCRIPT, manifest, tmp_path / "out.npy", TFAUDIO_DATA_NATIVE="0")

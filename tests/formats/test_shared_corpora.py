@@ -15,6 +15,7 @@ NAMES += ["common_voice", "hdf_float32", "hdf_int16", "hdf_ogg_bytes", "hdf_targ
 NAMES += ["librispeech", "nemo_tarred", "parquet_hf", "speechbrain_csv", "webdataset"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 @pytest.mark.parametrize("name", NAMES)
 def test_corpus_reads_as_expected(shared, decoder, name):

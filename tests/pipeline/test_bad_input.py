@@ -33,6 +33,7 @@ def test_a_file_that_cannot_be_indexed_is_an_error_or_is_skipped(tmp_path, damag
     assert sorted(rows_by_id(pipeline)) == ["u0", "u1", "u3"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_file_that_fails_in_decoding_is_an_error_or_gets_weight_zero(tmp_path, decoder, damage, capfd):
     corpus = tad.open_corpus(write_manifest(tmp_path / "déjà vu", [9000] * 6, "flac"))

@@ -53,6 +53,7 @@ def sizes_of(batch):
     return [rows, width, rows * width, real.max(), real.sum(), batch["text"].shape[1], batch["text_lengths"].max()]
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(size=st.integers(6, 80), options=OPTIONS)
 def test_the_plan_is_the_batches_and_the_largest_bound_them(tmp_path_factory, size, options):

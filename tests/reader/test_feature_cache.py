@@ -33,6 +33,7 @@ def frames(waveform):
     return tf.signal.frame(waveform, 200, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -61,6 +62,7 @@ def test_anything_random_before_the_features_is_refused(corpus, options):
         tad.Pipeline(corpus, features=tad.LogMel(20), cache="features", **options)
 
 
+@pytest.mark.slow
 def test_other_settings_do_not_share_features(corpus):
     for options in (
         {"features": tad.LogMel(20)},

@@ -63,6 +63,7 @@ def test_a_shipped_index_spares_the_shards_and_a_rank_fetches_its_share_once(web
     assert same_batches(batches(pipeline), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file_cache", "serves_ranges"), [(None, True), (False, True), (None, False)])
 def test_passing_errors_and_lost_copies_leave_the_batches_as_they_are(
     web, tars, shipped, cache_folder, file_cache, serves_ranges
@@ -97,6 +98,7 @@ def test_a_shard_that_is_replaced_under_a_run_is_noticed(web, tars):
     assert tad.open_corpus(web.url).texts[ROWS + 11] == "a dog"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("serves_ranges", [True, False])
 def test_a_shipped_index_that_is_out_of_date_gives_no_old_label(web, shipped, serves_ranges):
     web.serves_ranges = serves_ranges

@@ -32,6 +32,7 @@ def test_a_killed_run_goes_on_with_the_batch_after_its_backup(manifest, tmp_path
     assert not (tmp_path / "backup").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps_per_execution", [1, 2])
 def test_a_stopped_run_ends_with_the_weights_of_one_that_was_not_and_other_data_is_refused(
     manifest, tmp_path, steps_per_execution

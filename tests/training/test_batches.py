@@ -7,6 +7,7 @@ from builders import batches, same_batches, write_manifest
 import tfaudio_data as tad
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [None, "logmel"])
 def test_batches_are_the_epoch_s_and_may_be_kept_and_written_to(tmp_path, features):
     corpus = tad.open_corpus(write_manifest(tmp_path, np.arange(20000, 20012)))

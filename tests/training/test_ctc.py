@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import write_spans
+from strategies import two_replicas
 
 import tfaudio_data as tad
 
@@ -60,11 +61,12 @@ def test_a_pipeline_whose_labels_end_in_zero_is_refused_until_select_shifts_them
     assert 0 < model.evaluate(pipeline.keras_dataset(shifted), verbose=0) < 100
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(keras.__version__ == "3.3.3", reason="this Keras logs the first replica's values alone")
 def test_the_loss_is_the_same_on_two_replicas(tmp_path):
     corpus = tad.open_corpus(write_spans(tmp_path, [2000, 2400, 3000], text=["ab", "b", "ca"]))
     pipeline = tad.Pipeline(corpus, features="logmel", labels=tad.Characters("abc"), num_buckets=1, batch_size=2)
-    with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    with two_replicas().scope():
         mirrored = ctc_model()
     one, two = (model.evaluate(pipeline.keras_dataset(), verbose=0) for model in (ctc_model(), mirrored))
     assert two == pytest.approx(one, rel=1e-5)

@@ -13,6 +13,7 @@ import pytest
 import tensorflow as tf
 from builders import ROOT, missing, python, write_manifest
 from snippets import blocks, needs_servers
+from strategies import two_replicas
 
 import tfaudio_data as tad
 
@@ -36,9 +37,10 @@ def isolated(*args):
     return json.loads(done.stdout.splitlines()[-1]), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_scope", [False, True])
 def test_mirrored_replicas_share_each_batch_of_each_epoch(manifest, in_scope):
-    strategy = tf.distribute.MirroredStrategy(tf.config.list_logical_devices("CPU"))
+    strategy = two_replicas()
     pipeline = tad.Pipeline(tad.open_corpus(manifest), batch_size=7, num_buckets=2)
     seen = []
 

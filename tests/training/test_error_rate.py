@@ -39,6 +39,7 @@ def select(batch):
     return batch["input_lengths"][:, None], batch["speed"], batch["weight"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::tfaudio_data.errors.CorpusWarning")
 @pytest.mark.parametrize(
     "options", [{"fixed_shapes": True, "batch_size": 3}, {"rank": 1, "num_ranks": 2}, {"sub_epochs": 2}, None]

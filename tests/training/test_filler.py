@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from builders import write_spans
+from strategies import two_replicas
 
 import tfaudio_data as tad
 
@@ -59,7 +60,7 @@ def test_filler_counts_in_no_loss_or_metric_whichever_way_the_data_comes(corpus,
 def test_a_step_with_filler_and_class_weights_is_keras_s_step_without_filler(corpus, mirrored, reduction):
     if mirrored and keras.__version__ == "3.3.3":
         pytest.skip("this Keras logs the first replica's values alone")
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]) if mirrored else tf.distribute.get_strategy()
+    strategy = two_replicas() if mirrored else tf.distribute.get_strategy()
     with strategy.scope():
         model = classifier(0.1, reduction)
     pipeline, options = pipeline_of(corpus, batch_size=8), {"class_weight": {0: 0.5, 1: 3.0}, "verbose": 0}

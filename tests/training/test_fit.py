@@ -44,6 +44,7 @@ def ctc_model():
     return model_of(lambda x, lengths: tad.CTCOutput()(keras.layers.Dense(4)(x / 10), lengths))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("initial_epoch", "jit_compile", "device"),
     [(0, False, None), (3, False, None), (1, True, None), (2, False, "CPU:1")],
@@ -75,6 +76,7 @@ def test_fit_args_prefetches_to_the_gpu_where_there_is_one(corpus, monkeypatch):
     assert inputs["inputs"].backing_device.endswith(tf.config.list_logical_devices("GPU")[0].name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_ctc_trains_with_validation_and_filler_rows(corpus, decoder, jit_compile):
     options = {
@@ -105,6 +107,7 @@ def test_predictions_are_matched_to_ids(corpus, fixed_shapes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slow", ["data", "model"])
 def test_data_wait_tells_a_slow_pipeline_from_a_slow_model(corpus, slow):
     def pause(value):
@@ -123,6 +126,7 @@ def test_data_wait_tells_a_slow_pipeline_from_a_slow_model(corpus, slow):
     assert [round(share) for share in shares] == [slow == "data"] * 2
 
 
+@pytest.mark.slow
 def test_training_under_op_determinism_repeats_itself_and_still_tells_the_wait(corpus, request):
     request.addfinalizer(config.disable_op_determinism)
     tf.config.experimental.enable_op_determinism()

@@ -34,6 +34,7 @@ def rows(dataset):
     return [row for batch in elements(dataset) for row in zip(*batch, strict=True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -5,7 +5,8 @@ from released import interface
 
 import tfaudio_data as tad
 
-NEW_DEFAULTS = {("FileCache", "threads"): "None"}  # each is in the changelog
+# Each is in the changelog.
+NEW_DEFAULTS = {("FileCache", "threads"): "None", ("Pipeline.keras_dataset", "epoch"): "None"}
 
 
 def test_each_name_keeps_its_arguments_their_order_and_their_defaults(release):

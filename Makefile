@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_OPTIONS ?= -max_total_time=$(FUZZ_SECONDS)
 export TF_CPP_MIN_LOG_LEVEL ?= 2
 
-.PHONY: demo test test-all lint docs fuzz
+.PHONY: demo test test-slow test-all lint docs fuzz
 
 $(VENV)/installed: setup.cfg setup.py $(shell find $(CODECS) $(OPS) -type f)
 	$(PYTHON) -m venv $(VENV)
@@ -19,10 +19,13 @@ demo: $(VENV)/installed
 	$(BIN)/python examples/train_ctc.py "build/demo/train*.zip" build/demo/dev.zip
 
 test: $(VENV)/installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not slow and not thorough"
 
-test-all: test
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m slow
+test-slow: $(VENV)/installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "slow and not thorough"
+
+test-all: $(VENV)/installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ def test_the_demo_learns(tmp_path):
     assert rates[-1] < min(20, rates[0])
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_classifier_reaches_98_percent_on_real_digits(shared):
     done = python(ROOT / "examples/train_classifier.py", shared / "digits/train.jsonl", shared / "digits/test.jsonl")
     assert done.returncode == 0, done.stderr

@@ -7,7 +7,7 @@ import pytest
 from builders import ROOT
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("name", "least"), [("keyword_spotting", 0.9), ("tagging", 0.9), ("event_detection", 0.9), ("enhancement", 8)]
 )

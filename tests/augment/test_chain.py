@@ -80,7 +80,7 @@ def test_noise_that_is_held_is_not_in_the_graph(corpus, folder_of, kernels):
     assert len(pipeline.epoch(0)._as_serialized_graph().numpy()) < 1 << 19
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_load_op_and_the_stock_ops_agree_without_the_native_library(corpus, sounds, tmp_path, kernels):
     script = f"""
 import sys, numpy as np, tfaudio_data as tad

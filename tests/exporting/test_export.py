@@ -52,7 +52,7 @@ def needs(*modules):
             missing(module)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_each_front_end_runs_at_any_length_in_a_process_without_the_package(tmp_path, format):
     needs(*["ai_edge_litert"] * (format == "tflite"))
     batches = [signal(length, rows).T.copy() for rows, length in ((2, 16001), (1, 1), (3, 399), (1, 70000), (2, 0))]
@@ -270,7 +270,7 @@ def test_models_that_would_not_serve_as_they_train_are_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_example_trains_exports_and_serves(tmp_path, shared):
     needs("tf2onnx", "onnxruntime")
     rows = list(map(json.loads, (shared / "digits/test.jsonl").read_text().splitlines()))[::5]

@@ -54,7 +54,7 @@ def test_the_marks_of_ctc_s_padding_do_not_take_the_range_of_its_scores(tmp_path
     assert 0 < record["quantization"]["max_difference"] < 0.3
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_keyword_spotter_loses_at_most_a_point_in_int8(tmp_path, shared):
     digits = (shared / f"digits/{name}.jsonl" for name in ("train", "test"))
     done = python(ROOT / "examples/devices/keyword_spotter.py", *digits, tmp_path / "a.tflite")

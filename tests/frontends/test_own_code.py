@@ -116,7 +116,7 @@ def test_a_keras_model_with_weights_on_another_device_serves_as_features(corpus)
     assert front_end.digest() != before
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_service_s_workers_apply_a_function(tmp_path):
     script = """if True:
         import json, sys, keras, numpy as np, tensorflow as tf, tfaudio_data as tad

@@ -73,7 +73,7 @@ def test_a_damaged_or_deleted_cache_and_a_changed_source_give_right_data(corpus,
     assert same_batches(batches(pipeline), expected)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_writes_that_fail_halfway_change_nothing(corpus, tmp_path, cache_folder):
     """A limit on the size of files fails writes as a full disk does."""
     script = f"""if True:

@@ -62,7 +62,7 @@ def test_anything_random_before_the_features_is_refused(corpus, options):
         tad.Pipeline(corpus, features=tad.LogMel(20), cache="features", **options)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_other_settings_do_not_share_features(corpus):
     for options in (
         {"features": tad.LogMel(20)},

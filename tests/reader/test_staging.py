@@ -207,7 +207,7 @@ def test_a_path_is_no_file_cache(zips):
         tad.Pipeline(tad.open_corpus(zips[0]), file_cache="/scratch")
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_rank_copies_its_own_shards_across_sub_epochs_and_a_stream_stays_the_same(zips, copied):
     corpus, options = tad.open_corpus(zips), OPTIONS | {"rank": 1, "num_ranks": 2, "sub_epochs": 3}
     plain, staged = tad.Pipeline(corpus, **options), tad.Pipeline(corpus, file_cache=True, **options)

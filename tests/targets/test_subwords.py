@@ -82,7 +82,7 @@ def test_segmentations_are_drawn_as_often_as_the_library_draws_them(tmp_path):
     assert all(abs(ours[ids] / count - theirs[ids] / (10 * count)) < 0.035 for ids in theirs)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("model_type", ["unigram", "bpe"])
 def test_the_draw_depends_on_the_utterance_and_the_epoch_and_never_changes_the_text(tmp_path, model_type):
     texts = [*TEXTS, "", "t"]

@@ -40,7 +40,7 @@ class HarnessTest(testing.TestCase):
         self.assertEqual((corpus.ids, corpus.texts, corpus.codecs), (["a"], ["one, two"], ["wav"]))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_example_passes_under_tf_test_main():
     done = python(ROOT / "examples/test_my_pipeline.py")
     assert done.returncode == 0, done.stderr

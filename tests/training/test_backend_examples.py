@@ -16,6 +16,7 @@ def figures(pattern, example, *arguments, needs=(), **environment):
     return [float(figure) for figure in re.findall(pattern, done.stdout)]
 
 
+@pytest.mark.thorough
 def test_the_jax_loop_learns_on_four_devices(shared):
     arguments = shared / "digits/test.jsonl", "--epochs", 10
     losses = figures(r"4 device\(s\), loss (\S+)", "jax_loop.py", *arguments, needs=["jax"], JAX_NUM_CPU_DEVICES="4")
@@ -23,6 +24,7 @@ def test_the_jax_loop_learns_on_four_devices(shared):
     assert losses[-1] < 0.6 * losses[0]
 
 
+@pytest.mark.thorough
 def test_whisper_s_loss_falls(tmp_path):
     try:
         import huggingface_hub
@@ -35,6 +37,7 @@ def test_whisper_s_loss_falls(tmp_path):
     assert second < first
 
 
+@pytest.mark.thorough
 def test_the_attention_decoder_learns_to_spell_digits(shared):
     arguments = shared / "digits/train.jsonl", shared / "digits/test.jsonl", "--epochs", 3
     rates = figures(r"val_cer: (\S+)", "attention_decoder.py", *arguments)

@@ -17,7 +17,7 @@ def manifest(tmp_path):
     return write_spans(tmp_path, np.arange(400, 430))
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_a_killed_run_goes_on_with_the_batch_after_its_backup(manifest, tmp_path):
     def run(steps_to_live):
         done = python(Path(__file__).parent / "programs/killed_fit.py", manifest, tmp_path / "backup", steps_to_live)

@@ -68,7 +68,7 @@ def test_mirrored_replicas_share_each_batch_of_each_epoch(manifest, in_scope):
     assert [[row for row in (*a, *b) if row >= 0] for a, b in zip(first, second, strict=True)] == expected
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_the_mirrored_example_trains(manifest, tmp_path):
     done = python(ROOT / "examples/train_mirrored.py", manifest, tmp_path / "backup", "--epochs", 3)
     losses = [float(line.rpartition("loss: ")[2].split()[0]) for line in done.stdout.splitlines() if "loss: " in line]
@@ -76,7 +76,7 @@ def test_the_mirrored_example_trains(manifest, tmp_path):
     assert losses[-1] < losses[0]
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_two_workers_take_their_ranks_from_the_strategy_and_nothing_is_sharded_twice(manifest):
     outputs, errors = isolated(PROGRAMS / "two_workers.py", ROOT / "examples/train_multi_worker.py", manifest)
     lines = [output.splitlines() for output in outputs]

@@ -76,7 +76,7 @@ def test_fit_args_prefetches_to_the_gpu_where_there_is_one(corpus, monkeypatch):
     assert inputs["inputs"].backing_device.endswith(tf.config.list_logical_devices("GPU")[0].name)
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("jit_compile", [False, True])
 def test_ctc_trains_with_validation_and_filler_rows(corpus, decoder, jit_compile):
     options = {
@@ -107,7 +107,7 @@ def test_predictions_are_matched_to_ids(corpus, fixed_shapes):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("slow", ["data", "model"])
 def test_data_wait_tells_a_slow_pipeline_from_a_slow_model(corpus, slow):
     def pause(value):
@@ -126,7 +126,7 @@ def test_data_wait_tells_a_slow_pipeline_from_a_slow_model(corpus, slow):
     assert [round(share) for share in shares] == [slow == "data"] * 2
 
 
-@pytest.mark.slow
+@pytest.mark.thorough
 def test_training_under_op_determinism_repeats_itself_and_still_tells_the_wait(corpus, request):
     request.addfinalizer(config.disable_op_determinism)
     tf.config.experimental.enable_op_determinism()

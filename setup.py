@@ -12,7 +12,7 @@ def library(name: str, *folders: str) -> Extension:
         name,
         sources=sorted(path for folder in folders for path in glob(f"{folder}/**/*.c", recursive=True)),
         depends=sorted(path for folder in folders for path in glob(f"{folder}/**/*.h", recursive=True)),
-        include_dirs=[CODECS, f"{OPS}/signal"],
+        include_dirs=[CODECS],
         libraries=["m", "dl", "pthread"],
         extra_compile_args=["-std=gnu11", "-O3", "-g0", "-fno-wrapv", "-fvisibility=hidden", "-Wno-psabi"],
         py_limited_api=True,

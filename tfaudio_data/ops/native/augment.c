@@ -1,6 +1,6 @@
 /* The ops that mix and mask. augment/effects.py and augment/spec_augment.py wrap them. */
 #include "load.h"
-#include "mix.h"
+#include "signal/mix.h"
 #include "record.h"
 
 enum { MAX_SOURCES = 4, MAX_STEPS = 32 };

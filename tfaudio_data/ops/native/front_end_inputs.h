@@ -1,6 +1,6 @@
 /* A front end from an op's inputs. */
 #pragma once
-#include "front_end.h"
+#include "signal/front_end.h"
 #include "tf_api.h"
 
 /* `Recipe.kernel_inputs` in ops/recipe.py makes these. */

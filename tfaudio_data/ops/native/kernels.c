@@ -3,7 +3,7 @@
 
 #include "load.h"
 #include "record.h"
-#include "resample.h"
+#include "signal/resample.h"
 #include "tf_api.h"
 
 static const char *decode_kernel(Call *call) {

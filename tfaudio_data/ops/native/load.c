@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "record.h"
-#include "resample.h"
+#include "signal/resample.h"
 
 static int copy_path(char path[PATH_MAX], const TF_String *from) {
   size_t size = tf.TF_StringGetSize(from);

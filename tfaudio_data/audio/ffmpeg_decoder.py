@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import containers, ogg_pages
-from .limits import NO_MEMORY, AudioError, Passing, check_format
+from .limits import NO_MEMORY, UNCOUNTABLE_MPEG, AudioError, NeedsPacking, Passing, check_format
 
 _NAMED = ("mov", "matroska", "ogg", "flac")  # FFmpeg has our names for these
 
@@ -71,7 +71,7 @@ def blocks(container: str, data: memoryview, takes_mpeg: bool = False) -> Iterat
     try:
         with av.open(io.BytesIO(data), "r", name, options=options, metadata_errors="ignore") as file:
             if file.format.name == "mp3" and not takes_mpeg:
-                raise AudioError(f"{containers.NEEDS_PACKING}: it is damaged, or has a free bit rate")
+                raise NeedsPacking(UNCOUNTABLE_MPEG)
             is_lone = name == "ogg" and ogg_pages.is_lone_vorbis_packet(data)
             for frame in _faded_in(av, file) if is_lone else _frames(av, file, may_be_partial=name != "flac"):
                 check_format(frame.sample_rate, len(frame.layout.channels))

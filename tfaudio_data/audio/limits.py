@@ -10,6 +10,7 @@ MAX_SAMPLE = 2.0**32  # floats at the scale of int32 pass; far above that, spect
 MAX_MISSING = 48  # samples by which a header may be too high
 CHANGES_FORMAT = "changes its sample rate or channel count midway"
 NO_MEMORY = "does not fit into memory"
+UNCOUNTABLE_MPEG = "is MPEG audio whose frames cannot be counted: it is damaged, or has a free bit rate"
 
 
 class AudioError(Exception):
@@ -20,9 +21,14 @@ class Passing(AudioError):
     """A failure that says nothing about the audio, such as a lack of memory. It must not be remembered."""
 
 
+class NeedsPacking(AudioError):
+    """Audio that only `pack` reads."""
+
+
 def failure(message: str) -> AudioError:
     """The exception for a message of the native decoders."""
-    return (Passing if message.startswith(NO_MEMORY) else AudioError)(message)
+    kinds = {NO_MEMORY: Passing, UNCOUNTABLE_MPEG: NeedsPacking}
+    return next((kind for start, kind in kinds.items() if message.startswith(start)), AudioError)(message)
 
 
 def check_samples(samples: np.ndarray) -> None:

@@ -18,7 +18,7 @@ from .limits import MAX_STORED_BYTES, AudioError, Passing
 
 PIECE = struct.Struct("<qq")  # offset and size
 MAP_FROM_BYTES = 1 << 16
-_PASSING = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN)
+_LASTING = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)  # any other may pass while the file stays
 
 
 def _guarded(file: IO[bytes]) -> memoryview | None:
@@ -52,7 +52,7 @@ def _read(path: str | bytes, offset: int, size: int) -> memoryview:
     except MemoryError:
         raise Passing("does not fit into memory") from None
     except (OSError, ValueError) as error:
-        kind = Passing if getattr(error, "errno", None) in _PASSING else AudioError
+        kind = Passing if isinstance(error, OSError) and error.errno not in _LASTING else AudioError
         raise kind(f"cannot be read: {getattr(error, 'strerror', error)}") from None
     if len(data) < size:
         raise AudioError("is cut short: it lies past the end of the file")

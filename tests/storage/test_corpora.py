@@ -4,8 +4,11 @@ import io
 import itertools
 import json
 import random
+import runpy
 import shutil
+import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,6 +164,52 @@ def test_loose_files_are_fetched_many_at_a_time_and_once(web):
     assert sum(asked.method == "GET" for asked in web.asked) == 60
 
 
+def test_pack_verify_and_records_fetch_each_utterance_once_and_many_at_a_time(web, tars, shipped, tmp_path):
+    corpus, local, web.latency_seconds = tad.open_corpus(shipped), tad.open_corpus(tars), 0.05
+
+    def packed(source, name):
+        return [path.read_bytes() for path in tad.write_shards(source, tmp_path / name, "webdataset", "copy")]
+
+    def records(source):
+        return [record["audio"] for record in source.dataset().as_numpy_iterator()]
+
+    for job in (lambda: packed(corpus, "a"), lambda: main(["verify", shipped]), lambda: records(corpus)):
+        web.asked.clear()
+        web.most_busy = 0
+        job()
+        assert size_of(tars) * 0.9 < web.sent(".tar") < size_of(tars) * 1.2
+        assert web.most_busy > 8
+    assert records(corpus) == records(local)
+    assert packed(corpus, "a") == packed(local, "b")
+
+
+def test_the_spans_of_a_recording_share_one_download(web):
+    (web.folder / "a.flac").write_bytes(data := encode(signal(160000), codec="flac"))
+    rows = [{"audio_filepath": "a.flac", "offset": second, "duration": 1, "id": str(second)} for second in range(9)]
+    local = tad.open_corpus(write_rows(web.folder / "m.jsonl", rows))
+    corpus = tad.open_corpus(f"{web.url}/m.jsonl")
+    web.asked.clear()
+    assert all(np.array_equal(ours.samples(), other.samples()) for ours, other in zip(corpus, local, strict=True))
+    assert web.sent(".flac") == len(data)
+    (web.folder / "a.flac").write_bytes(encode(signal(8000), codec="flac"))
+    with pytest.raises(AudioError):
+        corpus[8].samples()
+
+
+def test_noise_and_events_are_read_from_urls(web):
+    write_manifest(web.folder, [9000] * 4)
+    (web.folder / "events.rttm").write_text(
+        "".join(f"SPEAKER u{i} 1 0.{i} 0.2 <NA> <NA> s <NA> <NA>\n" for i in range(4))
+    )
+
+    def epoch(root):
+        corpus = tad.open_corpus(f"{root}/manifest.jsonl", events=f"{root}/events.rttm")
+        assert corpus[2].events == [(0.2, pytest.approx(0.4), "s")]
+        return batches(tad.Pipeline(corpus, augment=[tad.Noise(f"{root}/u*.wav")], **OPTIONS))
+
+    assert same_batches(epoch(web.url), epoch(web.folder))
+
+
 def test_secrets_reach_the_server_and_nothing_else(web, tars, tmp_path, cache_folder):
     def guard(method, _, query):
         return None if method == "GET" and query == "X-Amz-Signature=SECRET1" else 403
@@ -192,3 +241,10 @@ def test_the_index_command_writes_to_a_url_and_join_reads_from_one(web, tars, ca
     corpus = tad.open_corpus(f"{web.url}/part-0.tar", join=f"{web.url}/words.jsonl")
     assert (set(corpus.field("mood")), corpus._index.unchecked) == ({"glad"}, {})
     assert web.sent(".tar") < 0.01 * tars[0].stat().st_size
+
+
+@pytest.mark.slow
+def test_the_example_trains_from_a_url(shipped, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["from_bucket.py", shipped, "--epochs", "3"])
+    losses = runpy.run_path(Path(__file__).parents[2] / "examples/from_bucket.py")["model"].history.history["loss"]
+    assert losses[-1] < losses[0]

@@ -19,6 +19,11 @@ from .limits import MAX_STORED_BYTES, AudioError, Passing
 PIECE = struct.Struct("<qq")  # offset and size
 MAP_FROM_BYTES = 1 << 16
 _LASTING = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)  # any other may pass while the file stays
+_TOO_LARGE = "is over the limit of 2 GiB"
+
+
+def changed(is_shard: bool) -> str:
+    return f"lies in a {'shard' if is_shard else 'file'} that has changed since it was indexed"
 
 
 def _guarded(file: IO[bytes]) -> memoryview | None:
@@ -35,11 +40,11 @@ def _guarded(file: IO[bytes]) -> memoryview | None:
     return memoryview(data)
 
 
-def _read(path: str | bytes, offset: int, size: int) -> memoryview:
+def _read(path: str | bytes, offset: int, size: int, version: storage.Version | None) -> memoryview:
     """Much of a local file is mapped, so that only what is looked at gets read."""
     try:
         if storage.is_remote(path):
-            data = memoryview(storage.read(path, offset, size))
+            data = memoryview(storage.read(path, offset, size, version))
         else:
             status = os.stat(path)
             if not stat.S_ISREG(status.st_mode):
@@ -51,6 +56,8 @@ def _read(path: str | bytes, offset: int, size: int) -> memoryview:
                 data = memoryview(file.read(count)) if mapped is None else mapped[offset : offset + count]
     except MemoryError:
         raise Passing("does not fit into memory") from None
+    except storage.Changed:
+        raise Passing(changed(version is not None)) from None
     except (OSError, ValueError) as error:
         kind = Passing if isinstance(error, OSError) and error.errno not in _LASTING else AudioError
         raise kind(f"cannot be read: {getattr(error, 'strerror', error)}") from None
@@ -59,15 +66,21 @@ def _read(path: str | bytes, offset: int, size: int) -> memoryview:
     return data
 
 
-def read_stored(
-    path: str | bytes, offset: int = 0, size: int = -1, inflated_size: int = 0, crc: int = -1, pieces: bytes = b""
+def read_raw(
+    path: str | bytes, offset: int, size: int, pieces: bytes, version: storage.Version | None = None
 ) -> memoryview:
-    """The arguments are columns of the index."""
-    if max(size, inflated_size) > MAX_STORED_BYTES:
-        raise AudioError("is over the limit of 2 GiB")
+    """As they lie in the file. One at a URL has to be of the `version`."""
+    if size > MAX_STORED_BYTES:
+        raise AudioError(_TOO_LARGE)
     if pieces:
-        return memoryview(b"".join(bytes(_read(path, *piece)) for piece in PIECE.iter_unpack(pieces)))
-    data = _read(path, offset, size)
+        return memoryview(b"".join(bytes(_read(path, at, count, version)) for at, count in PIECE.iter_unpack(pieces)))
+    return _read(path, offset, size, version)
+
+
+def unpacked(data: memoryview, inflated_size: int, crc: int) -> memoryview:
+    """Raw bytes, inflated and checked if they are a zip member."""
+    if inflated_size > MAX_STORED_BYTES:
+        raise AudioError(_TOO_LARGE)
     if inflated_size:
         try:
             data = memoryview(zlib.decompressobj(-15).decompress(data, inflated_size + 1))
@@ -80,3 +93,11 @@ def read_stored(
     if crc >= 0 and zlib.crc32(data) != crc:
         raise AudioError("is damaged: its zip member fails its checksum")
     return data
+
+
+def read_stored(
+    path: str | bytes, offset: int = 0, size: int = -1, inflated_size: int = 0, crc: int = -1, pieces: bytes = b""
+) -> memoryview:
+    """The arguments are columns of the index."""
+    data = read_raw(path, offset, size, pieces)
+    return data if pieces else unpacked(data, inflated_size, crc)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import arguments
 from ..audio.limits import AudioError
+from ..corpus.downloads import fetched_ahead, has_remote_streams
 from ..corpus.opening import open_unchecked
 from ..corpus.utterances import Utterance
 from ..errors import CorpusError, Problem, warn
@@ -43,9 +44,10 @@ def run(args: argparse.Namespace) -> None:
         warn(one_line(note))
     for problem in corpus.problems:
         print(one_line(problem))
+    utterances = fetched_ahead(corpus) if has_remote_streams(corpus._index) else corpus
     with (
         progress_bar("Verifying", len(corpus), not args.quiet) as progress,
-        closing(in_order(_problem, corpus, threads)) as results,
+        closing(in_order(_problem, utterances, threads)) as results,
     ):
         for found in results:
             progress.update()

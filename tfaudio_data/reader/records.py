@@ -9,6 +9,7 @@ from .. import storage
 from ..audio.codecs import Codec
 from ..audio.limits import AudioError
 from ..audio.record import encoded_file
+from ..corpus.downloads import has_remote_files
 from ..index.index import Index
 from ..indexing.copies import copies_of
 from ..ops.library import traced
@@ -29,10 +30,8 @@ def _encoded(path: bytes, record: dict[str, int], pieces: bytes) -> np.ndarray:
 def record_dataset(index: Index) -> tf.data.Dataset:
     copies = Copies(copies_of(index))
     # Stock ops read one range of a local file. Raw samples need a header too, so Python reads those.
-    in_python = (index["codec"] >= Codec.PCM_INT16).any() or index["pieces"].size
-    in_python = in_python or any(
-        map(storage.is_remote, index.paths(index.ends("shard_size")[index["shard_size"] > 0] - 1))
-    )
+    is_remote = has_remote_files(index)
+    in_python = is_remote or (index["codec"] >= Codec.PCM_INT16).any() or index["pieces"].size
     table, texts = Table(index), Strings(index, "text")
 
     def audio(path: tf.Tensor, record: Record) -> tf.Tensor:
@@ -56,6 +55,11 @@ def record_dataset(index: Index) -> tf.data.Dataset:
             **{name: record[name] for name in ("num_samples", "sample_rate", "channel")},
         }
 
-    dataset = tf.data.Dataset.range(len(index)).map(read, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    calls = storage.REQUESTS if is_remote else tf.data.AUTOTUNE
+    dataset = tf.data.Dataset.range(len(index)).map(read, num_parallel_calls=calls, deterministic=True)
+    if is_remote:  # each call waits in a thread
+        options = tf.data.Options()
+        options.threading.private_threadpool_size = calls
+        dataset = dataset.with_options(options)
     dataset._tfaudio_source = copies
     return dataset

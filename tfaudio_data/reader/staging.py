@@ -18,7 +18,7 @@ from ..cache.files.background import in_background
 from ..cache.files.cache import FileCache
 from ..cache.files.reads import Need, Places, Range
 from ..cache.files.stager import Planned, Stager
-from ..index.index import Index
+from ..corpus.downloads import has_remote_files
 from ..ops.library import fail, traced
 from ..ops.load import Features, Load, Request
 from ..ops.record import Record
@@ -35,16 +35,6 @@ class Ahead(NamedTuple):
 
     order_of: OrderOf
     window: int  # the shards that are mixed at a time
-
-
-def has_remote_files(index: Index) -> bool:
-    roots, ends = list(index.raw_strings("root")), index.ends("shard_size")
-    for shard, root in enumerate(roots):
-        if not root.startswith(b"/"):  # else all of the shard's paths are local
-            names = index.raw_strings("name", slice(ends[shard] - index["shard_size"][shard], ends[shard]))
-            if storage.is_remote(root) or any(storage.is_remote(root + name) for name in names):
-                return True
-    return False
 
 
 def _places(paths: tf.Tensor, records: Record) -> Places:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from ..audio.limits import AudioError
 from ..audio.probe import Probe, probe
 from ..audio.stored import read_stored
 from ..corpus.corpus import Corpus
-from ..corpus.utterances import Utterance, utterances
+from ..corpus.downloads import fetched_ahead, has_remote_streams
+from ..corpus.utterances import Record, Utterance, utterances
 from ..errors import Problem, warn
 from ..formats.parsing.fields import EVENTS
 from ..formats.parsing.source import Entry
@@ -109,7 +111,7 @@ class CorpusItems:
     def __init__(self, corpus: Corpus, allow_commands: bool, audio_fields: Sequence[str]) -> None:
         self._corpus, self.audio_fields, self._has_events = corpus, audio_fields, corpus._index.has_events
         self.spool: Spool | None = None
-        later = deferred(corpus)
+        self._is_remote, later = has_remote_streams(corpus._index), deferred(corpus)
         self.commands = [problem for _, problem, entry in later if entry.command]
         later = [found for found in later if allow_commands or not found[2].command]
         taken = {problem for _, problem, _ in later}
@@ -150,11 +152,13 @@ class CorpusItems:
             checksum=lambda: entry.command or self._checksum(entry.path, entry.offset, entry.size, entry.pieces),
         )
 
-    def take(self, order: Sequence[int] | np.ndarray) -> Iterator[Item]:
-        """`order` is a part of `self.order`."""
+    def take(self, order: Sequence[int] | np.ndarray, scratch: Path | None = None) -> Iterator[Item]:
+        """`order` is a part of `self.order`. Given a `scratch` folder, audio at URLs is fetched and waits there."""
+        downloads = Spool(scratch) if scratch and self._is_remote else None
         for start in range(0, len(order), CHUNK):
             rows = np.asarray(order[start : start + CHUNK])
             indexed = utterances(self._corpus._index, rows[rows >= 0])
+            indexed = fetched_ahead(indexed, downloads.keep) if downloads else indexed
             for row in rows.tolist():
                 yield self._item(next(indexed)) if row >= 0 else self._deferred_item(*self._deferred[~row])
 
@@ -162,9 +166,9 @@ class CorpusItems:
         """The first of `files` that utterances are read from."""
         if not files:
             return None
-        places = {record["place"] for each in self._corpus for record in each._streams.values()} | {
-            entry.path for _, entry in self._deferred
-        }
+        index, places = self._corpus._index, {entry.path for _, entry in self._deferred}
+        for stream in map(index.stream, ("", *index.streams)):
+            places.update(map(stream.place, set(stream.paths(np.arange(len(stream))))))
         used = set(map(os.path.realpath, places))
         return next((file for file in files if os.path.realpath(file) in used), None)
 
@@ -194,7 +198,9 @@ class CorpusItems:
     def _checksums(self, utterance: Utterance) -> list[Any]:
         """With the starts, as a span may move in a recording that stays."""
         records = [record for record in utterance._streams.values() if record["num_samples"]]
-        return [
-            [self._checksum(*(each[key] for key in ("path", "offset", "size", "pieces"))), each["start"]]
-            for each in records
-        ]
+        return [[self._checksum_of(each), each["start"]] for each in records]
+
+    def _checksum_of(self, record: Record) -> int | None:
+        if "fetched" in record:
+            return xxhash.xxh3_64_intdigest(record["fetched"]())
+        return self._checksum(*(record[key] for key in ("path", "offset", "size", "pieces")))

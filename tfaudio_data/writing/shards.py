@@ -41,7 +41,7 @@ def _write_corpus(writer: Writer, source: CorpusItems, size: int, seed: int | No
         source.spool = Spool(writer.scratch)
     ours = [number for number in range(len(runs)) if writer.is_ours(number)]
     writer.expect(sum(len(runs[number]) for number in ours))
-    writer.write((number, list(source.take(runs[number])), number == len(runs) - 1) for number in ours)
+    writer.write((number, list(source.take(runs[number], writer.scratch)), number == len(runs) - 1) for number in ours)
     writer.finish(len(runs))
 
 

@@ -4,6 +4,7 @@ import math
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,10 @@ class Spool:
             offset = self.file.seek(0, 2)
             self.file.write(array.tobytes())
         return Spooled(self, offset, array.shape, array.dtype)
+
+    def keep(self, data: memoryview) -> Callable[[], memoryview]:
+        spooled = self.put(np.frombuffer(data, np.uint8))
+        return lambda: spooled.read().data
 
 
 class Spooled(NamedTuple):

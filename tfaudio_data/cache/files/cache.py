@@ -121,7 +121,7 @@ class FileCache:
         except OSError as error:
             raise CorpusError(f"{source}: it cannot be read: {error.strerror}. Check the path.") from None
         try:
-            copy = self._fetch_or_wait(source, version)
+            copy = self.fetch_or_wait(source, version)
         except OSError as error:
             if storage.is_remote(source):
                 raise CorpusError(self.failure(source, error)) from None
@@ -139,7 +139,8 @@ class FileCache:
         )
         return f"{source}: it cannot be copied to {self.folder}: {error.strerror}. {remedy}."
 
-    def _fetch_or_wait(self, source: str, version: Version) -> Copy:
+    def fetch_or_wait(self, source: str, version: Version) -> Copy:
+        """As `fetch`, but waits for another's copy while that makes progress."""
         partial, progress, deadline = self._space.partial(_key(source, version)), None, 0.0
         while True:
             try:

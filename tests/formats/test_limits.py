@@ -97,15 +97,10 @@ def within_megabytes(limit):
 
 def test_a_listing_is_parsed_in_memory_proportional_to_it():
     listing = repr([{"file": f"{i}.ogg", "text": "a few words", "duration": 1.5} for i in range(3000)])
-    peaks = []
-    # The least of three, as tracemalloc also counts what other threads and the interpreter allocate meanwhile.
-    for _ in range(3):
-        tracemalloc.start()
-        count = sum(1 for _ in parse_listing(listing))
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert count == 3000
-    assert min(peaks) < len(listing)
+    # The syntax tree of all of it takes 125 times its size. The cycles that ast.literal_eval leaves behind take up to
+    # 15 times, if the collector does not run meanwhile.
+    with within_megabytes(60 * len(listing) / 1e6):
+        assert sum(1 for _ in parse_listing(listing)) == 3000
     wide = "[{'a': [" + "1," * 2_000_000 + "]}]"
     with within_megabytes(16), pytest.raises(ValueError, match="over the limit"):
         list(parse_listing(wide))

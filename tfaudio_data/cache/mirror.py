@@ -19,12 +19,12 @@ def mirror_pattern() -> re.Pattern[str]:
 
 
 def is_mirrored(path: str | Path) -> bool:
-    return bool(mirror_pattern().match(str(path)))
+    return ":/" in str(path) and bool(mirror_pattern().match(str(path)))
 
 
 def with_urls(text: str | Path) -> str:
     """`text`, with the URL in place of each path in a mirror."""
-    return mirror_pattern().sub(r"\1://", str(text))
+    return mirror_pattern().sub(r"\1://", str(text)) if ":/" in str(text) else str(text)
 
 
 def place_of(url: str) -> Path:

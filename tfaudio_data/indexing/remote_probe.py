@@ -15,7 +15,8 @@ from ..audio.probe import Probe, probe
 from ..formats.parsing.source import Entry
 from ..storage.sums import Read
 
-ProbeAll = Callable[[Sequence[Entry]], list[Probe | str]]
+Found = Probe | AudioError  # what some audio is, or why it cannot be used
+ProbeAll = Callable[[Sequence[Entry]], list[Found]]
 HEAD_BYTES, LOOSE_HEAD_BYTES = 1 << 8, 1 << 12
 ENDS_BYTES = ((HEAD_BYTES, 0), (HEAD_BYTES, 3 << 10), (1 << 9, 6 << 10), (1 << 12, 1 << 14), (1 << 14, 1 << 16))
 _PAGE = struct.Struct("<4sxBqIIIB")  # of Ogg: magic, flags, granule, serial, number, checksum, segments
@@ -118,16 +119,14 @@ def _at_url(entry: Entry) -> Probe | None:
     return by_ends(read, entry.offset, size, entry.inflated_size) if entry.offset + size <= version.size else None
 
 
-def probe_remote(
-    entries: Sequence[Entry], probe_whole: ProbeAll, readers: Mapping[str, Read] = {}
-) -> list[Probe | str]:
+def probe_remote(entries: Sequence[Entry], probe_whole: ProbeAll, readers: Mapping[str, Read] = {}) -> list[Found]:
     """As `probe_whole`, which gets the entries whose ends tell too little. `readers` stand in for their URLs."""
     groups: dict[tuple[object, ...], list[int]] = {}  # spans share their recording
     for number, entry in enumerate(entries):
         is_audio = storage.is_remote(entry.path) and not (entry.problem or entry.command or entry.raw or entry.pieces)
         groups.setdefault((entry.path, entry.offset, entry.size) if is_audio else (), []).append(number)
 
-    def probe_group(key: tuple[object, ...]) -> list[Probe | str]:
+    def probe_group(key: tuple[object, ...]) -> list[Found]:
         first, found = entries[groups[key][0]], None
         with suppress(OSError):  # reading it whole says why
             if key and (read := readers.get(first.path)):
@@ -136,7 +135,7 @@ def probe_remote(
                 found = _at_url(first)
         return [found] * len(groups[key]) if found else probe_whole([entries[number] for number in groups[key]])
 
-    probes: dict[int, Probe | str] = {}
+    probes: dict[int, Found] = {}
     for numbers, found in zip(groups.values(), storage.in_parallel(probe_group, groups), strict=True):
         probes.update(zip(numbers, found, strict=True))
     return [probes[number] for number in range(len(entries))]

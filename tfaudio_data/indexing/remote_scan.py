@@ -11,7 +11,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .. import storage
-from ..audio.probe import Probe
 from ..cache.files.cache import FileCache
 from ..cache.mirror import is_mirrored, mirror_pattern, with_urls
 from ..formats import tfrecord
@@ -22,7 +21,7 @@ from ..storage import sums
 from ..storage.urls import WEB, scheme_of
 from . import remote
 from .remote_outlines import Outline, draw
-from .remote_probe import ProbeAll, probe_remote
+from .remote_probe import Found, ProbeAll, probe_remote
 
 _OUTLINED = {"oggzip": (".zip",), "parquet": (".parquet", ".pq")}
 _FETCHING: dict[Path, threading.Lock] = {}
@@ -109,7 +108,7 @@ def _and_partners(entries: Sequence[Entry]) -> list[Entry]:
     return [*entries, *(partner for entry in entries for partner in (entry.audio_fields or {}).values())]
 
 
-def _scan_outline(source: Source, probe_all: ProbeAll) -> tuple[list[Entry], list[Probe | str]] | None:
+def _scan_outline(source: Source, probe_all: ProbeAll) -> tuple[list[Entry], list[Found]] | None:
     path, url, version = source.path, with_urls(source.path), remote.version_of(source.path)
     if FileCache().find(url, version) or not storage.serves_ranges(url):
         return None
@@ -128,7 +127,7 @@ def _scan_outline(source: Source, probe_all: ProbeAll) -> tuple[list[Entry], lis
         remote.write(path, version, [])
 
 
-def scan(source: Source, probe_all: ProbeAll) -> tuple[list[Entry], list[Probe | str]]:
+def scan(source: Source, probe_all: ProbeAll) -> tuple[list[Entry], list[Found]]:
     """The entries of a source in a mirror, with their URLs, and their probes; of an archive, then its audio fields'."""
     if source.path.suffix.lower() in _OUTLINED.get(source.format, ()) and (found := _scan_outline(source, probe_all)):
         return found

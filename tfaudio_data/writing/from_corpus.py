@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from ..audio.containers import NEEDS_PACKING
 from ..audio.decoding import decode
-from ..audio.limits import AudioError
+from ..audio.limits import AudioError, NeedsPacking
 from ..audio.probe import Probe, probe
 from ..audio.stored import read_stored
 from ..corpus.corpus import Corpus
@@ -24,7 +23,7 @@ from ..errors import Problem, warn
 from ..formats.parsing.fields import EVENTS
 from ..formats.parsing.source import Entry
 from ..index.columns import AUDIO_FIELD
-from ..indexing.scan import extent, played_rate
+from ..indexing.spans import extent, played_rate
 from .foreign import command_output, decode_with_ffmpeg
 from .item import Item
 from .spool import Spool, Spooled
@@ -43,7 +42,7 @@ def deferred(corpus: Corpus) -> list[tuple[int, Problem, Entry]]:
 
 
 def cut(entry: Entry, samples: np.ndarray, rate: int) -> np.ndarray:
-    """The entry's span and channel of its recording's [samples, channels]. Their rate is `scan.played_rate`."""
+    """The entry's span and channel of its recording's [samples, channels]. Their rate is `played_rate`."""
     start, count, _ = extent(entry, Probe(len(samples), rate, samples.shape[1]))
     samples = samples[max(start, 0) :][:count]
     return samples if entry.channel < 0 else samples[:, entry.channel, None]
@@ -68,9 +67,7 @@ def decode_entry(entry: Entry) -> tuple[np.ndarray, int]:
     data = command_output(entry.command, entry.path)
     try:
         probe(data)
-    except AudioError as error:
-        if not str(error).startswith(NEEDS_PACKING):  # FFmpeg would overlook what is cut short
-            raise
+    except NeedsPacking:  # and no other failure, as FFmpeg would overlook what is cut short
         return decode_with_ffmpeg(data)
     return decode(data)
 

@@ -180,22 +180,30 @@ def test_they_train_from_inside_a_shard(folder, tmp_path, decoder):
 LONG = {name: ENCODED[name] for name in ("alac.m4a", "vorbis.webm", "flac.oga", "video.mkv")}
 LONG |= dict.fromkeys(("aac.m4a", "adts.aac"), "-aac_coder fast -b:a 24k")
 LONG |= dict.fromkeys(("opus.webm", "a.opus"), "-c:a libopus -compression_level 0")
+MORE_LONG = {
+    "video.mp4": f"{VIDEO} -c:v mpeg4 -aac_coder fast -b:a 24k -movflags +faststart",
+    "vbr.mp3": "-ar 32000 -q:a 0 -compression_level 9",
+    "bare.mp3": "-ar 44100 -ac 2 -b:a 64k -write_xing 0 -compression_level 9",
+    "a.ogg": "-c:a libvorbis",
+}
+SURVEYED = ["aac.m4a", "alac.m4a", "video.mp4", "cut.m4a", "vbr.mp3", "bare.mp3", "joined.opus", "chained.ogg"]
 
 
 @pytest.fixture(scope="module")
 def long_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("long")
-    encode_all(folder, noisy(640_000), LONG)
+    encode_all(folder, noisy(640_000), LONG | MORE_LONG)
     (folder / "list.txt").write_text("file a.opus\n" * 2)
     program("ffmpeg", "-f", "concat", "-i", folder / "list.txt", "-c", "copy", folder / "joined.opus")
+    program("ffmpeg", "-ss", "1.5", "-i", folder / "aac.m4a", "-c", "copy", folder / "cut.m4a")
+    (folder / "chained.ogg").write_bytes((folder / "a.ogg").read_bytes() * 2)
     return folder
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [*LONG, "joined.opus"])
 def test_spans_equal_the_whole_without_decoding_what_lies_before(long_folder, kernels, name):
-    data = bytearray((long_folder / name).read_bytes())
-    whole, rate = native_decoder.decode(memoryview(data))
+    whole, rate = native_decoder.decode(memoryview((long_folder / name).read_bytes()))
     spans = [(len(whole) / rate - 3, 3), (17.003, 2), (0.01, 1), (33.3, 0.01)]
     rows = [{"audio_filepath": name, "offset": start, "duration": seconds} for start, seconds in spans]
     corpus = tad.open_corpus(write_rows(long_folder / f"{name}.json", rows))
@@ -204,10 +212,38 @@ def test_spans_equal_the_whole_without_decoding_what_lies_before(long_folder, ke
         expected = whole[round(start * rate) :][: round(seconds * rate)]
         for found in (utterance.samples()[:, 0], loaded[utterance.id]["inputs"]):
             np.testing.assert_allclose(found, expected[:, 0], rtol=0, atol=1e-4 if "opus" in name else 0)
-    if name in ("aac.m4a", "alac.m4a"):
-        at = len(data) * 13 // 64  # between the stripes that tell recordings apart
-        data[at : at + 1500] = b"\xff" * 1500
-        np.testing.assert_array_equal(native_decoder.decode(memoryview(data), 600_000, 999)[0], whole[600_000:][:999])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SURVEYED)
+def test_after_one_pass_a_span_needs_nothing_that_lies_far_before_it(long_folder, kernels, name):
+    data = bytearray((long_folder / name).read_bytes())
+    whole, _ = native_decoder.decode(memoryview(data))
+
+    def check(start):
+        found, _ = native_decoder.decode(memoryview(data), start, 999)
+        np.testing.assert_allclose(found, whole[start:][:999], rtol=0, atol=1e-4 if "opus" in name else 0)
+
+    for start in (len(whole) - 999, *np.random.default_rng(0).integers(0, len(whole) - 999, 25).tolist(), 1):
+        check(start)
+    at = len(data) * 13 // 64  # between the stripes that tell recordings apart
+    data[at : at + 1500] = b"\xff" * 1500
+    check(len(whole) - 9999)
+
+
+def test_recordings_that_differ_only_in_their_middle_do_not_share_landmarks(tmp_path, kernels):
+    quiet, loud = (b"\xff\xf3" + bytes([rate, 0xC0]) + bytes(size - 4) for rate, size in ((0x18, 36), (0x28, 72)))
+    sound = program(
+        "ffmpeg", "-i", "-", "-write_xing", "0", "-id3v2_version", "0", "-f", "mp3", "-", stdin=encode(signal(9000))
+    )
+    for name, middle in (("a", quiet * 20), ("b", loud * 10)):
+        (tmp_path / f"{name}.mp3").write_bytes(quiet * 4300 + middle + quiet * 3000 + sound + quiet * 1000)
+    corpus = tad.open_corpus(tmp_path)
+    rows = rows_by_id(tad.Pipeline(corpus.windows(10).filter(window_start=260)))
+    for utterance in corpus:
+        expected = utterance.samples()[260 * 16000 : 270 * 16000, 0]
+        assert expected.any()
+        np.testing.assert_array_equal(rows[f"{utterance.id}@260.0"]["inputs"], expected)
 
 
 @pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "fast.mp4", "opus.webm"])

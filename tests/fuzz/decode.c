@@ -35,6 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   buffer_free(&audio.samples);
   if (options & ZIPPED) zip_member_open(&audio, &bytes, (int64_t)number << (options >> 4), 0, &inflated);
   int64_t start = options & SPAN ? number : 0, count = options & SPAN ? 1 + (options >> 4) * 300 : -1;
+  audio.identity = number & 4;
+  /* The first span of a recording makes its survey, and later ones take other ways. */
+  if (options & SPAN && !(number & 1)) audio_decode(&audio, bytes.data, bytes.size, start, count);
   audio.is_plain = number & 1;
   if (!audio_decode(&audio, bytes.data, bytes.size, start, count)) {
     if (audio.frames < 1 || (count > 0 && audio.frames != count)) abort();

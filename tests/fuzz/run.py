@@ -16,7 +16,7 @@ from flac_writer import write_flac
 folder, options = Path(sys.argv[1]), sys.argv[2:]
 kinds = [*CODECS, ("WAV", "PCM_24"), ("WAV", "DOUBLE"), ("WAVEX", "PCM_U8"), ("RF64", "FLOAT"), ("WAV", "ULAW")]
 files = [encode(signal(1500, channels), codec=kind) for kind in kinds for channels in (1, 2)]
-files += [encode(signal(50_000), 8000, codec) for codec in ("flac", "ogg", "opus")]
+files += [encode(signal(50_000), 8000, codec) for codec in ("flac", "ogg", "opus", "mp3")]
 files += [encode(signal(900), codec=codec) * 2 for codec in ("ogg", "mp3")]
 files += [encode(signal(900), codec=(container, "PCM_16")) for container in ("AIFF", "NIST")]
 mp3 = encode(signal(9000), codec="mp3")
@@ -39,7 +39,7 @@ files += [(folder / name).read_bytes() for name in media]
 inputs = [
     head + data
     for data in files
-    for head in (b"\0\0\0", b"\x16\x00\x02", b"\x14\x00\xa0", b"\x14\x01\xa0", b"\x04\x00\x48")
+    for head in (b"\0\0\0", b"\x16\x00\x02", b"\x14\x00\xa0", b"\x14\x01\xa0", b"\x04\x00\x48", b"\x14\x04\x30")
 ]
 inputs.append(b"\x08" + len(files[0]).to_bytes(2, "little") + zlib.compress(files[0])[2:-4])
 (folder / "inputs").mkdir(exist_ok=True)

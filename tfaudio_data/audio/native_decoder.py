@@ -24,6 +24,7 @@ class _Audio(ctypes.Structure):
         ("error", ctypes.c_char * 240),
         ("is_plain", ctypes.c_int64),
         ("remark", ctypes.c_char_p),
+        ("identity", ctypes.c_uint64),
         ("private", ctypes.c_int64 * 8),
     )
 

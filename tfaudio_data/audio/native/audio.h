@@ -41,6 +41,7 @@ typedef struct {
    * If the caller sets it for a span of Ogg, the span is found by bisection. */
   int64_t is_plain;
   const char *remark; /* on what is odd about audio that was read all the same, or NULL */
+  uint64_t identity;  /* The caller may set it to a number that tells this data from all other. See survey.h. */
 
   int64_t start, stop;  /* the frames that are wanted */
   int64_t position;     /* of the next frame that the decoder gives */

@@ -126,7 +126,7 @@ static void make_mono(Audio *audio, int64_t channel) {
   }
 }
 
-static int load_from(Workspace *workspace, Place place, const Record *record, int cache) {
+static int load_from(Workspace *workspace, const char *name, Place place, const Record *record, int cache) {
   Audio *audio = &workspace->audio;
   struct stat status;
   if (fstat(place.file, &status)) return audio_fail(audio, "cannot be read: %s", strerror(errno));
@@ -142,6 +142,9 @@ static int load_from(Workspace *workspace, Place place, const Record *record, in
     stage_end(READING);
     return 0;
   }
+  /* A file without a link holds the downloads of one batch, and so says nothing about them. */
+  const uint64_t source = crc_update(&CRC_OGG, stamp, (const uint8_t *)name, strlen(name));
+  audio->identity = status.st_nlink ? (source << 32) + record->offset : 0;
   if (decode(workspace, place, record, status.st_size)) return -1;
   make_mono(audio, record->channel);
   stage_end(DECODING);
@@ -161,7 +164,7 @@ int record_load(Workspace *workspace, Bytes path, const Record *record, int cach
   int file = open(name, O_RDONLY | O_CLOEXEC);
   if (file < 0) return audio_fail(&workspace->audio, "cannot be read: %s", strerror(errno));
   const size_t name_size = size + (size < path.size);
-  int result = load_from(workspace, (Place){file, bytes_from(path, name_size)}, record, cache);
+  int result = load_from(workspace, name, (Place){file, bytes_from(path, name_size)}, record, cache);
   close(file);
   return result;
 }

@@ -11,3 +11,14 @@ int tfaudio_use_ffmpeg(void *library) {
   if (av.is_loaded) av.av_log_set_level(QUIET); /* as importing `av` does */
   return av.is_loaded;
 }
+
+AVCodecParameters *codec_parameters(int codec_id, Bytes extradata) {
+  AVCodecParameters *parameters = av.avcodec_parameters_alloc();
+  if (parameters && (parameters->extradata = av.av_mallocz(extradata.size + AV_PADDING))) {
+    memcpy(parameters->extradata, extradata.data, extradata.size);
+    parameters->type = AV_TYPE_AUDIO, parameters->id = codec_id, parameters->extradata_size = extradata.size;
+  } else {
+    av.avcodec_parameters_free(&parameters);
+  }
+  return parameters;
+}

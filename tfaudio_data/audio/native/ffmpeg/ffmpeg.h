@@ -114,5 +114,8 @@ extern struct Av {
   int is_loaded;
 } av;
 
+/* For a codec whose extradata says all. NULL if out of memory. */
+AVCodecParameters *codec_parameters(int codec_id, Bytes extradata);
+
 /* Takes a dlopen handle through which the libraries are reached, or NULL to do without them. */
 EXPORT int tfaudio_use_ffmpeg(void *library);

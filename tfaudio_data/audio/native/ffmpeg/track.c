@@ -85,8 +85,7 @@ static const int *member(AVCodecContext *decoder, const char *option) {
   return found ? (const int *)((const char *)decoder + found->offset) : NULL;
 }
 
-static int open_decoder(Audio *audio, Track *track) {
-  const AVCodecParameters *parameters = track->stream->parameters;
+static int open_decoder(Audio *audio, Track *track, const AVCodecParameters *parameters) {
   track->codec = av.avcodec_get_name(parameters->id);
   /* FFmpeg's own Opus decoder holds samples back, so that packets could not be counted. */
   const int is_opus = !strcmp(track->codec, "opus");
@@ -108,7 +107,15 @@ static int open_decoder(Audio *audio, Track *track) {
 int track_open(Audio *audio, Track *track, Bytes bytes, const char *container) {
   *track = (Track){.bytes = bytes, .container = container, .packet = av.av_packet_alloc(), .frame = av.av_frame_alloc()};
   const int status = track->packet && track->frame ? open_file(audio, track) : audio_fail(audio, NO_ROOM);
-  return status ? status : open_decoder(audio, track);
+  return status ? status : open_decoder(audio, track, track->stream->parameters);
+}
+
+int track_open_listed(Audio *audio, Track *track, Mp4Table table, int codec_id, Bytes extradata) {
+  *track = (Track){.container = "mov", .table = table, .packet = av.av_packet_alloc(), .frame = av.av_frame_alloc()};
+  AVCodecParameters *parameters = codec_parameters(codec_id, extradata);
+  const int status = parameters && track->packet && track->frame ? open_decoder(audio, track, parameters) : audio_fail(audio, NO_ROOM);
+  av.avcodec_parameters_free(&parameters);
+  return status;
 }
 
 void track_close(Track *track) {
@@ -120,7 +127,16 @@ void track_close(Track *track) {
   av.av_frame_free(&track->frame);
 }
 
+/* libavcodec copies a packet that it does not own, and pads the copy. */
+static int read_listed(Track *track) {
+  Bytes packet;
+  if (!mp4_table_read(&track->table, &packet)) return 0;
+  track->packet->data = packet.data, track->packet->size = packet.size;
+  return 1;
+}
+
 int track_read(Audio *audio, Track *track) {
+  if (!track->file) return read_listed(track);
   int status;
   do av.av_packet_unref(track->packet);
   while (!(status = av.av_read_frame(track->file, track->packet)) &&

@@ -1,8 +1,14 @@
 /* A stream of MPEG audio frames: where it starts and ends, and which of its samples count. audio/mp3_frames.py has
  * the same rules. Layers I and II go to libsndfile. */
 #include "layer3.h"
+#include "survey.h"
 
-enum { SEARCH_BYTES = 4096, DECODER_DELAY = 529 };
+enum { SEARCH_BYTES = 4096, DECODER_DELAY = 529, CHECKSUM_BYTES = 2 };
+#ifdef FUZZING /* whose inputs are small */
+enum { LONG_BYTES = 0, LANDMARK_FRAMES = 4 };
+#else
+enum { LONG_BYTES = 1 << 18, LANDMARK_FRAMES = 64 };
+#endif
 
 typedef struct {
   size_t size; /* 0 if there is no frame */
@@ -10,6 +16,18 @@ typedef struct {
   int layer, rate, channels, samples, kind;
   size_t xing_at; /* from its start */
 } Frame;
+
+typedef struct {
+  int64_t frames; /* the whole ones; -1 if they are damaged */
+  size_t end;
+  int stops_inside;
+} Count;
+
+/* The frame of this number lies at `offset`. Decoding from there has a full reservoir by the frame `serves`. */
+typedef struct {
+  int64_t serves, number;
+  size_t offset;
+} Landmark;
 
 static Frame frame_at(Bytes bytes, size_t at) {
   static const short KBITS[5][15] = {
@@ -63,20 +81,40 @@ int64_t mp3_start(Bytes bytes, int may_search) {
   return -1;
 }
 
-/* Counts the whole frames, and cuts `bytes` after the last. */
-static int64_t count_frames(Audio *audio, Bytes *bytes, int *stops_inside) {
-  const int kind = frame_at(*bytes, 0).kind;
-  int64_t count = 0;
-  size_t at = 0, end = 0;
-  for (Frame frame; (frame = frame_at(*bytes, at)).size; at = skip_tags(*bytes, end), count++) {
-    if (frame.kind != kind && run_at(*bytes, at)) return audio_fail(audio, "changes its sample rate or channel count midway");
-    if (frame.kind != kind || (*stops_inside = frame.size > bytes->size - at)) break;
-    end = at + frame.size;
+/* `survey` may be NULL. */
+static Count count_frames(Audio *audio, Bytes bytes, Survey *survey) {
+  const int kind = frame_at(bytes, 0).kind;
+  Count count = {0};
+  Landmark next = {0};
+  size_t at = 0, held = 0;
+  for (Frame frame; (frame = frame_at(bytes, at)).size; at = skip_tags(bytes, count.end), count.frames++) {
+    if (frame.kind != kind && run_at(bytes, at)) return (Count){audio_fail(audio, "changes its sample rate or channel count midway")};
+    if (frame.kind != kind || (count.stops_inside = frame.size > bytes.size - at)) break;
+    count.end = at + frame.size;
+    if (!survey) continue;
+    if (next.number && !next.serves && held >= RESERVOIR) {
+      next.serves = count.frames;
+      if (survey_note(audio, survey, &next)) return (Count){-1};
+    }
+    if ((next.serves || !next.number) && count.frames - next.number >= LANDMARK_FRAMES) next = (Landmark){0, count.frames, at}, held = 0;
+    if (frame.size > frame.xing_at + CHECKSUM_BYTES) held += frame.size - frame.xing_at - CHECKSUM_BYTES;
   }
-  for (; at < bytes->size; at++)
-    if (run_at(*bytes, at)) return audio_fail(audio, "is damaged: other data lies between its MP3 frames");
-  bytes->size = end;
+  for (; at < bytes.size; at++)
+    if (run_at(bytes, at)) return (Count){audio_fail(audio, "is damaged: other data lies between its MP3 frames")};
   return count;
+}
+
+static void survey_frames(Audio *counter, Bytes bytes, Survey *survey) { *(Count *)survey->summary = count_frames(counter, bytes, survey); }
+
+/* MP3 has no times in it. So that a span need not count the frames of a long recording, that is done once. */
+static Count count_or_look_up(Audio *audio, Bytes bytes, Landmark *landmark) {
+  if (audio->stop == INT64_MAX || bytes.size < LONG_BYTES) return count_frames(audio, bytes, NULL);
+  Count count = {0};
+  Survey survey = {survey_frames, &count, landmark, sizeof count, sizeof *landmark};
+  if (survey_look_up(audio, bytes, &survey, (audio->start - 2 * LINES) / frame_at(bytes, 0).samples)) return (Count){-1};
+  if (count.frames >= 0) return count;
+  *landmark = (Landmark){0};
+  return count_frames(audio, bytes, NULL); /* for the cause */
 }
 
 /* What the encoder added before and after the audio. */
@@ -87,7 +125,7 @@ static void read_gaps(Bytes tag, int64_t *delay, int64_t *padding) {
   *delay = both >> 12, *padding = both & 0xFFF;
 }
 
-/* Gives samples [begin, end) of the frames. */
+/* Gives samples [begin, end) of the frames. `begin` is negative if earlier frames were left out. */
 static int decode_frames(Audio *audio, Bytes bytes, int64_t begin, int64_t end) {
   if (audio->is_measuring) return audio->position = end > begin ? end - begin : 0, 0;
   uint8_t *memory = buffer_reserve(&audio->scratch, sizeof(Layer3) + 64);
@@ -117,21 +155,26 @@ int mp3_decode(Audio *audio, Bytes bytes) {
   bytes = bytes_from(bytes, start);
   const Frame first = frame_at(bytes, 0);
   const int is_tagged = has_xing(bytes, 0);
-  int stops_inside = 0;
-  int64_t count = count_frames(audio, &bytes, &stops_inside), delay = 0, padding = 0, claimed = -2;
+  Landmark landmark = {0};
+  const Count counted = count_or_look_up(audio, bytes, &landmark);
+  int64_t count = counted.frames, delay = 0, padding = 0, claimed = -2;
   if (count < 0 || audio_set_format(audio, first.rate, first.channels)) return -1;
+  if (count && counted.end < first.size) return audio_fail(audio, "has changed while it was read");
+  bytes.size = counted.end;
   if (is_tagged && count && first.xing_at + 12 <= first.size && bytes.data[first.xing_at + 7] & 1)
     claimed = read_be(bytes.data + first.xing_at + 8, 4);
   /* Encoders differ on whether the header's own frame counts. A header that was written to a pipe claims none. */
-  if (!count || count < claimed + stops_inside)
+  if (!count || count < claimed + counted.stops_inside)
     return count ? audio_fail(audio, "is cut short: it holds %lld MP3 frames, but its header says %lld", (long long)count - 1, (long long)claimed)
                  : audio_fail(audio, "is cut short: it ends inside its first MP3 frame");
-  if (stops_inside) audio->remark = "stops inside an MP3 frame, as a recorded stream does; the whole frames are used";
+  if (counted.stops_inside) audio->remark = "stops inside an MP3 frame, as a recorded stream does; the whole frames are used";
   const int is_gapless = audio->is_plain = count <= claimed + 1;
   if (is_gapless) read_gaps((Bytes){bytes.data + first.xing_at, first.size - first.xing_at}, &delay, &padding);
-  if (is_tagged) bytes = bytes_from(bytes, skip_tags(bytes, first.size)), count--;
+  const int leaps = landmark.serves && first.layer == 3;
+  bytes = bytes_from(bytes, leaps ? landmark.offset : is_tagged ? skip_tags(bytes, first.size) : 0), count -= is_tagged;
   const int64_t held = count * first.samples, end = is_gapless ? claimed * first.samples - padding + DECODER_DELAY : held;
-  if (first.layer == 3) return decode_frames(audio, bytes, is_gapless ? delay + DECODER_DELAY : 0, end < held ? end : held);
+  const int64_t passed = leaps ? (landmark.number - is_tagged) * first.samples : 0, begin = is_gapless ? delay + DECODER_DELAY : 0;
+  if (first.layer == 3) return decode_frames(audio, bytes, begin - passed, (end < held ? end : held) - passed);
   /* The padding lifts libsndfile's guess of the length above the true one. */
   return count ? sndfile_decode(audio, bytes, (SndfileHints){(count + 1) * (first.size + 4), held}) : 0;
 }

@@ -5,12 +5,13 @@
  * unusual ones to libsndfile, and other codecs and video to FFmpeg. */
 #include "codec.h"
 #include "crc.h"
+#include "survey.h"
 
 enum { CONTINUED = 1, FIRST = 2, LAST = 4, HEADER_SIZE = 27, END = 2, MAX_STREAMS = 16 };
 #ifdef FUZZING /* whose inputs are small */
-enum { BISECT_BYTES = 1 << 8 };
+enum { BISECT_BYTES = 1 << 8, NEAR_FRAMES = 0, LANDMARK_FRAMES = 1 << 10 };
 #else
-enum { BISECT_BYTES = 1 << 15 };
+enum { BISECT_BYTES = 1 << 15, NEAR_FRAMES = 1 << 19, LANDMARK_FRAMES = 1 << 18 };
 #endif
 
 typedef struct {
@@ -102,6 +103,21 @@ typedef struct {
   int has_drifted, is_lone;
 } Cursor;
 
+/* A Cursor between two pages, for data whose granule positions do not lead to a span. */
+typedef struct {
+  int64_t serves, origin; /* positions in all of the data; the second is where the landmark's stream starts */
+  size_t stream_at, stream_size, next_page;
+  int64_t decoded, drift;
+  int previous_block, has_drifted;
+} Landmark;
+
+/* Either `survey` takes the landmarks, of which `landmark` is the last so far, or decoding may start at that one. */
+typedef struct {
+  Survey *survey;
+  Landmark landmark;
+  size_t stream_at;
+} Route;
+
 /* Returns 0 and a packet, which lies in `audio->scratch` if it spans pages; or END. */
 static int next_packet(Audio *audio, Cursor *cursor, Bytes *packet) {
   for (size_t held = 0;;) {
@@ -192,6 +208,34 @@ static int skip_to(Audio *audio, Cursor *cursor, int64_t granule) {
   }
 }
 
+/* Opus needs time to settle after a jump. */
+static int64_t settling(const Codec *codec) { return codec->is_opus ? codec->rate : 0; }
+
+/* Goes through the stream and notes its landmarks. `skip_to` needs a whole packet after each. */
+static int note_landmarks(Audio *counter, Cursor *cursor, Route *route) {
+  int status;
+  for (Bytes packet; !(status = advance(counter, cursor, &packet));) {
+    const Codec *codec = &cursor->codec;
+    const int64_t serves = counter->position + cursor->decoded / codec->granule_scale + settling(codec) + PACKET_FRAMES;
+    if (cursor->segment < cursor->page.num_segments || cursor->page.flags & LAST || serves < route->landmark.serves + LANDMARK_FRAMES)
+      continue;
+    route->landmark = (Landmark){serves, counter->position, route->stream_at, cursor->stream.size, cursor->next_page,
+                                 cursor->decoded, cursor->drift, codec->previous_block, cursor->has_drifted};
+    if (survey_note(counter, route->survey, &route->landmark)) return -1;
+  }
+  return status == END ? 0 : status;
+}
+
+static void go_to(Cursor *cursor, const Landmark *landmark) {
+  cursor->next_page = landmark->next_page, cursor->page = (Page){0}, cursor->segment = 0;
+  cursor->decoded = landmark->decoded, cursor->drift = landmark->drift, cursor->has_drifted = landmark->has_drifted;
+  cursor->codec.previous_block = landmark->previous_block;
+}
+
+static int starts_at_landmark(const Route *route) {
+  return !route->survey && route->landmark.serves && route->landmark.stream_at == route->stream_at;
+}
+
 static int open_codec(Audio *audio, Cursor *cursor) {
   Bytes identification, packet = {0};
   int status = next_packet(audio, cursor, &identification);
@@ -228,15 +272,16 @@ static int restart(Audio *audio, Cursor cursor, int64_t stop) {
   return opus_restart(audio, &cursor.codec);
 }
 
-static int decode_packets(Audio *audio, Bytes stream) {
+static int decode_packets(Audio *audio, Bytes stream, Route *route) {
   Cursor cursor = {.stream = stream, .checks_sums = 1, .end = INT64_MAX};
   int status = open_codec(audio, &cursor);
   if (status) return status;
   allow_lone_packet(audio, &cursor);
   const Codec *codec = &cursor.codec;
-  /* Opus needs time to settle after a jump. */
-  const int64_t origin = audio->position, stop = audio->stop - origin, start = audio->start - origin - (codec->is_opus ? codec->rate : 0);
-  if (audio->is_measuring || start > 0) status = skip_to(audio, &cursor, audio->is_measuring ? INT64_MAX : start * codec->granule_scale);
+  const int64_t origin = audio->position, stop = audio->stop - origin, start = audio->start - origin - settling(codec);
+  if (starts_at_landmark(route)) go_to(&cursor, &route->landmark);
+  if (route->survey) status = note_landmarks(audio, &cursor, route);
+  else if (audio->is_measuring || start > 0) status = skip_to(audio, &cursor, audio->is_measuring ? INT64_MAX : start * codec->granule_scale);
   if (status || (!audio->is_measuring && restart(audio, cursor, stop))) return status ? status : -1;
   Bytes packet;
   while (frames_by(&cursor, cursor.decoded) < stop && !(status = advance(audio, &cursor, &packet))) {
@@ -258,9 +303,9 @@ static int decode_packets(Audio *audio, Bytes stream) {
   return status == END ? 0 : status;
 }
 
-static int decode_stream(Audio *audio, Bytes stream) {
+static int decode_stream(Audio *audio, Bytes stream, Route *route) {
   int64_t frames = audio->frames, position = audio->position;
-  int status = decode_packets(audio, stream);
+  int status = decode_packets(audio, stream, route);
   if (status != UNUSUAL) return status;
   audio->frames = frames, audio->position = position, audio->is_plain = 0;
   Page page;
@@ -294,14 +339,26 @@ static int is_ours(Bytes bytes) {
                          !(page_at(bytes, first.size).flags & FIRST));
 }
 
-int ogg_decode(Audio *audio, Bytes bytes) {
-  if (!is_ours(bytes)) return audio->stop == INT64_MAX && check_pages(audio, bytes) ? -1 : media_decode(audio, bytes, "ogg");
-  while (audio->position < audio->stop && starts_with(bytes, 0, "OggS")) {
-    Bytes stream = bytes;
-    if (measure_stream(audio, &stream) || decode_stream(audio, stream)) return -1;
-    bytes = bytes_from(bytes, stream.size);
+static int decode_chain(Audio *audio, Bytes bytes, Route *route) {
+  while (audio->position < audio->stop && starts_with(bytes, route->stream_at, "OggS")) {
+    Bytes stream = bytes_from(bytes, route->stream_at);
+    if (starts_at_landmark(route)) stream.size = route->landmark.stream_size;
+    else if (measure_stream(audio, &stream)) return -1;
+    if (decode_stream(audio, stream, route)) return -1;
+    route->stream_at += stream.size;
   }
-  for (size_t at = 0; audio->position < audio->stop && at < bytes.size; at++)
+  for (size_t at = route->stream_at; audio->position < audio->stop && at < bytes.size; at++)
     if (starts_with(bytes, at, "OggS")) return audio_fail(audio, "is damaged: other data lies between its Ogg streams");
   return 0;
+}
+
+static void survey_chain(Audio *counter, Bytes bytes, Survey *survey) { decode_chain(counter, bytes, &(Route){survey}); }
+
+int ogg_decode(Audio *audio, Bytes bytes) {
+  if (!is_ours(bytes)) return audio->stop == INT64_MAX && check_pages(audio, bytes) ? -1 : media_decode(audio, bytes, "ogg");
+  Route route = {0};
+  Survey survey = {survey_chain, .landmark = &route.landmark, .landmark_size = sizeof route.landmark};
+  if (!audio->is_plain && audio->start > NEAR_FRAMES && survey_look_up(audio, bytes, &survey, audio->start)) return -1;
+  route.stream_at = route.landmark.stream_at, audio->position = route.landmark.origin;
+  return decode_chain(audio, bytes, &route);
 }

@@ -42,13 +42,10 @@ int opus_count(Codec *codec, Bytes packet) {
 static AVCodecContext *new_celt(int channels) {
   const AVCodec *decoder = av.avcodec_find_decoder_by_name("opus");
   AVCodecContext *context = decoder ? av.avcodec_alloc_context3(decoder) : NULL;
-  AVCodecParameters *parameters = av.avcodec_parameters_alloc();
-  uint8_t *header = parameters ? parameters->extradata = av.av_mallocz(HEADER_SIZE + AV_PADDING) : NULL;
-  if (header) {
-    memcpy(header, "OpusHead\1", 9), header[9] = channels;
-    parameters->type = AV_TYPE_AUDIO, parameters->id = ID_OPUS, parameters->extradata_size = HEADER_SIZE;
-  }
-  if (!context || !header || av.avcodec_parameters_to_context(context, parameters) || av.avcodec_open2(context, decoder, NULL))
+  uint8_t header[HEADER_SIZE] = "OpusHead\1";
+  header[9] = channels;
+  AVCodecParameters *parameters = codec_parameters(ID_OPUS, (Bytes){header, sizeof header});
+  if (!context || !parameters || av.avcodec_parameters_to_context(context, parameters) || av.avcodec_open2(context, decoder, NULL))
     av.avcodec_free_context(&context);
   av.avcodec_parameters_free(&parameters);
   return context;

@@ -100,6 +100,9 @@ def test_the_service_gives_the_local_batches_once_each_even_if_a_worker_is_kille
         assert sorted(results[name]) == sorted(local), name
     assert sorted(results["resumed"]) == sorted(local[70:])
     assert min(results["bytes read"]) > 0.1 * 2 * LENGTHS.sum()
+    for served, own, bytes_read in results["targets"]:
+        assert sorted(served) == sorted(set(own))
+        assert bytes_read > 100_000
     assert results["fit steps"][0] == results["fit steps"][1]
 
 

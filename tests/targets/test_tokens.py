@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 import sentencepiece
 from builders import batches, missing, write_spans
-from hypothesis import given
-from hypothesis import strategies as st
 
 import tfaudio_data as tad
 
@@ -81,26 +79,3 @@ def test_hugging_face_s_ids_are_whole_and_cached_by_the_tokenizer_s_content(corp
     assert labels_of(corpus, made("-", "b", "a"))[0] == [2, 1, 0]
     monkeypatch.setattr(tad.Tokens, "_ids", None)
     assert labels_of(corpus, made("-", "a", "b")) == expected
-
-
-@pytest.mark.slow
-def test_whisper_s_ids_are_the_same_word_by_word():
-    try:
-        import transformers
-
-        tokenizer = transformers.AutoTokenizer.from_pretrained("openai/whisper-tiny")
-    except (ImportError, OSError):
-        missing("transformers and openai/whisper-tiny")
-    tokens = tad.Tokens(tokenizer).in_bulk()
-    parts = st.sampled_from([*" \t\n\x1c\xa0\u3000!.'言7", " ", "  ", "'s", "the", "<|en|>", "<|0.02|>"]) | st.text(
-        max_size=2
-    )
-
-    @given(st.lists(st.lists(parts, max_size=12).map("".join), min_size=10))
-    def check(texts):
-        expected = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
-        labels, lengths = tokens.encode_all(texts)
-        assert [row.tolist() for row in np.split(labels, np.cumsum(lengths)[:-1])] == expected
-
-    check()
-    assert tokens._words

@@ -10,7 +10,7 @@ from ..frontends.base import FrontEnd
 from ..index.index import Index
 from ..reader.table import Column
 from .encoder import Encoder
-from .frames import Frames, Hops
+from .frame_labels import Frames, Hops
 from .lookup import EncoderLookup
 from .target import Lookup, Rows, Setup
 

@@ -11,7 +11,7 @@ from ..corpus.corpus import Corpus
 from ..index.index import Index
 from .alignments import AlignmentLookup
 from .encoder import Encoder, LabelError
-from .frames import checked_hop
+from .frame_labels import checked_hop
 from .lookup import EncoderLookup
 from .target import Lookup, Setup, Target
 from .values import distinct, present

@@ -3,10 +3,8 @@
 import copy
 import inspect
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,12 +12,11 @@ import sentencepiece
 
 from .. import arguments
 from ..cache.store import digest
+from .by_word import ByWord, is_wav2vec2
 from .encoder import LabelError, TextEncoder, Unpadded, is_defined_in, joined
 
 MAX_LABEL = 2**31 - 1
 _HUGGING_FACE = ("transformers", "tokenizers")
-_MAX_WORDS = 1 << 20
-_WORD_END = re.compile(r"(?<=\S)(?= )")
 _SIZES = ("__len__", "get_vocab_size", "n_vocab", "vocab_size")
 
 
@@ -35,15 +32,6 @@ def _accepted(tokenizer: Any, method: str, **options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in names}
 
 
-def _goes_by_word(backend: Any) -> bool:
-    """Whether no id depends on what lies past the end of a word, as in the tokenizers of GPT-2 and Whisper."""
-    splitter = backend.pre_tokenizer
-    if type(splitter).__name__ != "ByteLevel" or not splitter.use_regex or backend.normalizer is not None:
-        return False
-    added = backend.get_added_tokens_decoder().values()
-    return not getattr(backend.model, "dropout", None) and not any(each.rstrip or " " in each.content for each in added)
-
-
 class Tokens(TextEncoder):
     """A tokenizer's own ids, without the special tokens that it would add. `DecoderLabels` adds a decoder's.
 
@@ -54,7 +42,7 @@ class Tokens(TextEncoder):
 
     type_name = "Tokens"
     always_cached = True
-    _words: dict[str, Sequence[int]] | None = None
+    _by_word: ByWord | None = None
 
     def __init__(self, tokenizer: Any, field: str = "text", pad: int = 0) -> None:
         if not all(callable(getattr(tokenizer, name, None)) for name in ("encode", "decode")):
@@ -98,6 +86,15 @@ class Tokens(TextEncoder):
         if type(backend) is sentencepiece.SentencePieceProcessor:
             settings = {name: value for name, value in vars(backend).items() if isinstance(value, int | float)}
             return digest([backend.serialized_model_proto().hex(), settings])
+        if self._is_hugging_face and is_wav2vec2(backend):
+            names = (
+                "do_lower_case",
+                "word_delimiter_token",
+                "unk_token",
+                "split_special_tokens",
+                "added_tokens_decoder",
+            )
+            return digest([backend.get_vocab(), *(repr(getattr(backend, name)) for name in names)])
         if not (self._is_hugging_face and hasattr(backend, "to_str")):
             return None
         parts = json.loads(backend.to_str())
@@ -118,30 +115,22 @@ class Tokens(TextEncoder):
         if self._is_hugging_face and texts:
             return own(texts, add_special_tokens=False, return_attention_mask=False, verbose=False)["input_ids"]
         options = _accepted(own, "encode", add_special_tokens=False, add_bos=False, add_eos=False)
+        if type(own) is sentencepiece.SentencePieceProcessor:
+            return own.encode(texts, **options)
         return [getattr(ids, "ids", ids) for ids in (own.encode(text, **options) for text in texts)]
 
     def in_bulk(self) -> "Tokens":
-        """Words recur, and looking one up is several times as fast as the tokenizer."""
-        is_fast = self._is_hugging_face and hasattr(self._backend, "pre_tokenizer")
-        if type(self) is not Tokens or not is_fast or not _goes_by_word(self._backend):
+        if type(self) is not Tokens or not self._is_hugging_face:
             return self
         remembering = copy.copy(self)
-        remembering._words = {}
+        remembering._by_word = ByWord.of(self.tokenizer, self._ids)
         return remembering
-
-    def _ids_by_word(self, texts: list[str], known: dict[str, Sequence[int]]) -> list[Sequence[int]]:
-        if len(known) > _MAX_WORDS:
-            known.clear()
-        rows = list(map(_WORD_END.split, texts))
-        if new := list(set().union(*rows).difference(known)):
-            known.update(zip(new, self._ids(new), strict=True))
-        return [list(chain.from_iterable(map(known.__getitem__, words))) for words in rows]
 
     def encode_all(self, values: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
         texts = list(map(str, values))
         try:
             "".join(texts).encode()
-            return joined(self._ids(texts) if self._words is None else self._ids_by_word(texts, self._words))
+            return self._by_word(texts) if self._by_word else joined(self._ids(texts))
         except (KeyError, ValueError) as error:
             raise LabelError(f"has a {self.field} that the tokenizer cannot encode ({error!r:.200})") from error
 

@@ -1,4 +1,4 @@
-"""Time and memory of indexing at two sizes, and what a span of an hour-long recording costs: indexing.py."""
+"""Time and memory of indexing at two sizes, or beside another checkout; and what a span of a long recording costs."""
 
 import argparse
 import io
@@ -10,12 +10,16 @@ import sys
 import tarfile
 import tempfile
 import time
+import timeit
 import zipfile
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
+CHECKOUT = Path(__file__).resolve().parents[1]
 SHARD_ROWS = 10_000
 TEXT = "a sentence of about the length that read speech has, with some more words"
 CODECS = {"wav": "pcm_s16le", "flac": "flac", "ogg": "libvorbis", "opus": "libopus", "mp3": "libmp3lame"}
@@ -27,15 +31,91 @@ def clip() -> bytes:
     return file.getvalue()
 
 
-def write_manifest(folder: Path, count: int) -> Path:
+def loose_rows(folder: Path, count: int) -> list[dict[str, str]]:
     """No shard names a file twice, so the audio is looked at for each row."""
     for i in range(1000):
         (folder / f"{i}.flac").write_bytes(clip())
-    with open(folder / "manifest.jsonl", "w") as file:
-        for i in range(count):
-            row = {"id": f"u{i}", "audio_filepath": f"{i % 1000}.flac", "text": TEXT, "speaker": f"s{i % 99}"}
-            print(json.dumps(row), file=file)
-    return folder / "manifest.jsonl"
+    return [
+        {"id": f"u{i}", "audio_filepath": f"{i % 1000}.flac", "text": TEXT, "speaker": f"s{i % 99}"}
+        for i in range(count)
+    ]
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> Path:
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return path
+
+
+def write_manifest(folder: Path, count: int) -> Path:
+    return write_lines(folder / "manifest.jsonl", map(json.dumps, loose_rows(folder, count)))
+
+
+def write_spans(folder: Path, count: int) -> Path:
+    """A hundred in each recording."""
+    rows = loose_rows(folder, count)
+    for i, row in enumerate(rows):
+        row |= {"audio_filepath": f"{i // 100 % 1000}.flac", "offset": i % 100 / 16000, "duration": 0.003}
+    return write_lines(folder / "manifest.jsonl", map(json.dumps, rows))
+
+
+def write_table(folder: Path, count: int) -> Path:
+    rows = ("\t".join([*row.values(), str(i % 5)]) for i, row in enumerate(loose_rows(folder, count)))
+    return write_lines(folder / "table.tsv", ["id\tpath\ttext\tspeaker\tfold", *rows])
+
+
+def write_kaldi(folder: Path, count: int) -> Path:
+    rows = loose_rows(folder, count)
+    for name, key in {"wav.scp": "audio_filepath", "text": "text", "utt2spk": "speaker"}.items():
+        write_lines(folder / name, (f"{row['id']} {row[key]}" for row in rows))
+    return folder
+
+
+def write_lhotse(folder: Path, count: int) -> Path:
+    def cut(row: dict[str, str]) -> str:
+        span = {"id": row["id"], "start": 0, "duration": 0.01, "channel": 0}
+        sources = [{"type": "file", "channels": [0], "source": row["audio_filepath"]}]
+        recording = {"id": row["id"], "sources": sources, "sampling_rate": 16000, "num_samples": 160, "duration": 0.01}
+        supervision = span | {"recording_id": row["id"], "text": TEXT, "speaker": row["speaker"]}
+        return json.dumps(span | {"supervisions": [supervision], "recording": recording, "type": "MonoCut"})
+
+    return write_lines(folder / "cuts.jsonl", map(cut, loose_rows(folder, count)))
+
+
+def write_folder(folder: Path, count: int) -> Path:
+    audio = clip()
+    for i in range(count):
+        (folder / f"class{i % 10}").mkdir(exist_ok=True)
+        (folder / f"class{i % 10}" / f"{i}.flac").write_bytes(audio)
+    return folder
+
+
+def write_parquet(folder: Path, count: int) -> Path:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    audio = clip()
+    for start in range(0, count, SHARD_ROWS):
+        rows = [
+            {"audio": {"bytes": audio, "path": f"{i}.flac"}, "id": f"u{i}", "text": TEXT, "speaker_id": i % 99}
+            for i in range(start, min(count, start + SHARD_ROWS))
+        ]
+        path = folder / f"{start // SHARD_ROWS}.parquet"
+        pq.write_table(pa.Table.from_pylist(rows), path, compression="none", use_dictionary=False)
+    return folder
+
+
+def write_tfrecord(folder: Path, count: int) -> Path:
+    import tensorflow as tf
+
+    audio = clip()
+    for start in range(0, count, SHARD_ROWS):
+        with tf.io.TFRecordWriter(str(folder / f"{start // SHARD_ROWS}.tfrecord")) as file:
+            for i in range(start, min(count, start + SHARD_ROWS)):
+                example = tf.train.Example()
+                for name, value in {"id": f"u{i}".encode(), "audio": audio, "text": TEXT.encode()}.items():
+                    example.features.feature[name].bytes_list.value.append(value)
+                file.write(example.SerializeToString())
+    return folder
 
 
 def write_webdataset(folder: Path, count: int) -> Path:
@@ -76,7 +156,14 @@ def write_oggzip(folder: Path, count: int) -> Path:
     return folder / "out.zip"
 
 
-WRITERS = {"manifest": write_manifest, "webdataset": write_webdataset, "hdf": write_hdf, "oggzip": write_oggzip}
+WRITERS = {
+    writer.__name__.removeprefix("write_"): writer
+    for writer in (
+        *(write_manifest, write_spans, write_table, write_kaldi, write_lhotse, write_folder),
+        *(write_webdataset, write_parquet, write_tfrecord, write_hdf, write_oggzip),
+    )
+}
+SIZED = ["manifest", "webdataset", "hdf", "oggzip"]
 
 
 def peak_mb() -> float:
@@ -84,16 +171,27 @@ def peak_mb() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
+def cpu_seconds() -> float:
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
 def measure(path: str) -> dict[str, float]:
     from tfaudio_data import open_corpus
 
-    base_mb, started = peak_mb(), time.perf_counter()
-    count = len(open_corpus(path))
-    indexed, added_mb = time.perf_counter(), peak_mb() - base_mb
-    open_corpus(path)
-    again = time.perf_counter() - indexed
-    cpu = sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return {"count": count, "seconds": indexed - started, "cpu": cpu, "mb": added_mb, "again": again}
+    base_mb, base_cpu, started = peak_mb(), cpu_seconds(), time.perf_counter()
+    corpus = open_corpus(path)
+    run = {"seconds": time.perf_counter() - started, "cpu": cpu_seconds() - base_cpu, "mb": peak_mb() - base_mb}
+    for name, work in {"again": lambda: open_corpus(path), "iterate": lambda: list(islice(corpus, 4096))}.items():
+        run[name] = min(timeit.repeat(work, timer=time.process_time, repeat=3, number=1))
+    return run | {"count": len(corpus)}
+
+
+def measured(path: Path, checkout: Path = CHECKOUT) -> dict[str, float]:
+    """In a new process, with an empty cache."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"TFAUDIO_DATA_CACHE": cache, "PYTHONPATH": str(checkout)}
+        command = [sys.executable, __file__, "--child", path]
+        return json.loads(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))
 
 
 def compare_sizes(formats: list[str], sizes: list[int]) -> None:
@@ -101,15 +199,23 @@ def compare_sizes(formats: list[str], sizes: list[int]) -> None:
     for name in formats:
         runs = []
         for size in sizes:
-            with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
-                command = [sys.executable, __file__, "--child", WRITERS[name](Path(folder), size)]
-                environment = os.environ | {"TFAUDIO_DATA_CACHE": cache}
-                run = json.loads(subprocess.check_output(command, env=environment, stderr=subprocess.DEVNULL))
-            runs.append(run)
+            with tempfile.TemporaryDirectory() as folder:
+                runs.append(run := measured(WRITERS[name](Path(folder), size)))
             figures = f"{run['seconds']:9.1f}{run['cpu']:8.1f}{run['mb']:10.0f}{run['again'] * 1e3:11.0f}"
             print(f"{name:11}{run['count']:11}{figures}", flush=True)
         count, seconds, mb = (runs[-1][key] / runs[0][key] for key in ("count", "seconds", "mb"))
         print(f"{name}: {count:.0f}x the utterances take {seconds:.1f}x the time and {mb:.1f}x the memory")
+
+
+def compare_checkouts(formats: list[str], size: int, other: Path, repeats: int) -> None:
+    print(f"CPU ms for {size} utterances, here / in {other}: the least of {repeats} runs")
+    print(f"{'format':11}{'first opening':>28}{'reopening':>28}{'iterating over 4096':>28}")
+    for name in formats:
+        with tempfile.TemporaryDirectory() as folder:
+            path = WRITERS[name](Path(folder), size)
+            sides = list(zip(*((measured(path), measured(path, other)) for _ in range(repeats)), strict=True))
+        pairs = ([1e3 * min(run[key] for run in runs) for runs in sides] for key in ("cpu", "again", "iterate"))
+        print(f"{name:11}" + "".join(f"{f'{a:.1f} / {b:.1f} = {a / b:.2f}':>28}" for a, b in pairs), flush=True)
 
 
 def write_recording(path: Path, encoder: str, seconds: int) -> None:
@@ -145,7 +251,9 @@ def compare_spans(seconds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", type=int, default=[100_000, 1_000_000])
-    parser.add_argument("--formats", nargs="*", choices=WRITERS, default=list(WRITERS))
+    parser.add_argument("--formats", nargs="*", choices=WRITERS)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="compare with it instead, at the first size")
+    parser.add_argument("--repeats", type=int, default=2, help="of that comparison")
     parser.add_argument("--spans", nargs="?", type=int, const=3600, metavar="SECONDS", help="measure spans instead")
     parser.add_argument("--child", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -153,8 +261,10 @@ def main() -> None:
         print(json.dumps(measure(args.child)))
     elif args.spans:
         compare_spans(args.spans)
+    elif args.against:
+        compare_checkouts(args.formats or list(WRITERS), args.sizes[0], args.against, args.repeats)
     else:
-        compare_sizes(args.formats, args.sizes)
+        compare_sizes(args.formats or SIZED, args.sizes)
 
 
 if __name__ == "__main__":

@@ -37,10 +37,10 @@ def write_layouts(root):
     text("birdclef/train_metadata.csv", "primary_label,secondary_labels,rating,filename", *rows)
 
     names = ["Y00pb_350.000_360.000.wav", "Y0a_0.000_10.000.wav"]
-    audio(*(f"DESED/audio/{part}/{name}" for part in ("validation", "weak") for name in names), seconds=1)
+    audio(*(f"DESED/audio/{part}/{name}" for part in ("validation", "train/weak") for name in names), seconds=1)
     rows = [f"{names[0]}\t0.1\t0.5\tDog", f"{names[0]}\t0.3\t1.0\tSpeech", f"{names[1]}\t\t\t"]
-    text("DESED/metadata/validation.tsv", "filename\tonset\toffset\tevent_label", *rows)
-    text("DESED/metadata/weak.tsv", "filename\tevent_labels", f"{names[0]}\tDog,Speech", f"{names[1]}\tDog")
+    text("DESED/metadata/validation/validation.tsv", "filename\tonset\toffset\tevent_label", *rows)
+    text("DESED/metadata/train/weak.tsv", "filename\tevent_labels", f"{names[0]}\tDog,Speech", f"{names[1]}\tDog")
 
     for name in ("ES2002a", "ES2002b"):
         audio(f"meetings/audio/{name}.wav", seconds=6)

@@ -43,3 +43,11 @@ def test_manifests_from_elsewhere_go_with_the_sets_in_their_order():
 def test_it_is_refused_if_it_is_not_clear_which_manifest_counts(paths):
     with pytest.raises(tad.CorpusError, match=r"Name one of them|not clear which tars"):
         tad.open_corpus(paths)
+
+
+@pytest.mark.parametrize("path", ["set", "set/*.tar"])
+def test_a_set_that_was_extended_is_read_by_its_latest_manifest(tmp_path, path):
+    write_rows(tmp_path / "set/tarred_audio_manifest.json", rows("first", "0a"))
+    for version in (9, 10):
+        write_rows(tmp_path / f"set/tarred_audio_manifest_version_{version}.json", rows(str(version), "0a", "1b"))
+    assert tad.open_corpus(path).texts == ["10", "10"]

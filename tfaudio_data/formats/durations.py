@@ -9,7 +9,16 @@ from ..errors import CorpusError
 from .parsing.lines import read_lines
 from .parsing.values import parse_seconds
 
-_LINE = re.compile(r"""(?:[^\s;]+[\s;]+)?"?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)"?;*""")
+# An id before a comma is no number, as 1,5 is one.
+_LINE = re.compile(
+    r"""(?:[^\s;]+[\s;]+|[^\s;,]*[^\s;,\d"][^\s;,]*,)?"?([-+]?[.,]?\d[\d.,]*?(?:[eE][-+]?\d+)?)"?[;,]*"""
+)
+_NO_ROW = re.compile(r'#|"?(total|sum)\b[:"]*[\s,;]', re.IGNORECASE)
+
+
+def _is_title(text: str) -> bool:
+    """Rather than a row with a mistake in it."""
+    return not re.search(r"\d[.,]\d", text) or len(text.split()) > 2
 
 
 def is_duration_list(path: Path) -> bool:
@@ -20,12 +29,12 @@ def is_duration_list(path: Path) -> bool:
 
 
 def read_durations(path: Path) -> np.ndarray:
-    """Comments, and titles above the first number, are passed over."""
+    """Comments, totals, and titles above the first number, are passed over."""
     durations: list[float | None] = []
     for number, line in read_lines(path):
         text = line.strip()
         match = _LINE.fullmatch(text)
-        if text.startswith("#") or not text.strip(",;") or (not match and not durations):
+        if _NO_ROW.match(text) or not text.strip(",;") or (not match and not durations and _is_title(text)):
             continue
         try:
             durations.append(parse_seconds("duration", match[1] if match else text))

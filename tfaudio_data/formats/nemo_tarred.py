@@ -10,7 +10,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +24,26 @@ from .parsing.tar import open_tar
 
 MANIFEST, SHARDED = "tarred_audio_manifest.json", "sharded_manifests"
 _TAR = re.compile(r"audio_(\d{1,9})\.tar")
+_VERSION = re.compile(r"tarred_audio_manifest_version_(\d{1,9})\.json")
 Rows = list[tuple[str, dict[str, Any] | str]]
 
 
 def _tars(folder: Path) -> dict[int, Path]:
-    return dict(sorted((int(match[1]), file) for file in folder.iterdir() if (match := _TAR.fullmatch(file.name))))
+    matches = filter(None, map(_TAR.fullmatch, os.listdir(folder)))
+    return dict(sorted((int(match[1]), folder / match[0]) for match in matches))
 
 
-def _manifest_of(tar: Path) -> Path | None:
+def _latest_manifest(folder: Path) -> Path:
+    """Each time that a set is extended, it gets a further one with all its rows."""
+    matches = filter(None, map(_VERSION.fullmatch, os.listdir(folder)))
+    return folder / max(((int(match[1]), match[0]) for match in matches), default=(0, MANIFEST))[1]
+
+
+def _manifest_of(tar: Path, whole: Path) -> Path | None:
     match = _TAR.fullmatch(tar.name)
-    candidates = (tar.parent / SHARDED / f"manifest_{match[1]}.json", tar.parent / MANIFEST) if match else ()
-    return next(filter(Path.is_file, candidates), None)
+    return next(
+        filter(Path.is_file, (tar.parent / SHARDED / f"manifest_{match[1]}.json", whole) if match else ()), None
+    )
 
 
 def _is_listing(path: Path) -> bool:
@@ -92,9 +101,10 @@ def _shards(paths: list[Path]) -> dict[Path, tuple[Path, list[Path]]]:
             if first != manifest and not (first.name == MANIFEST and manifest.parent.name == SHARDED):
                 raise CorpusError(f"{tar}: both {first} and {manifest} list its audio. Name one of them.")
             by.append(manifest)
+    latest = cache(_latest_manifest)
     for tar, by in (pair for tars in named.values() for pair in tars.items() if pair[0] not in found):
-        whole = tar.with_name(MANIFEST)
-        if beside := whole if by[0].is_dir() and whole.is_file() else _manifest_of(tar):
+        whole = latest(tar.parent)
+        if beside := whole if by[0].is_dir() and whole.is_file() else _manifest_of(tar, whole):
             found[tar] = beside, by
     order = {tar: place for place, tar in enumerate(tar for tars in named.values() for tar in tars)}
     return dict(sorted(found.items(), key=lambda pair: order.get(pair[0], 0)))
@@ -102,7 +112,7 @@ def _shards(paths: list[Path]) -> dict[Path, tuple[Path, list[Path]]]:
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
     found = _shards(paths)
-    extras = [path for path in paths if path.name == "metadata.yaml"]
+    extras = [path for path in paths if re.fullmatch(r"metadata(_version_\d+)?\.yaml", path.name)]
     tars = {folder: _tars(folder) for folder in {tar.parent for tar in found}}
     present = {folder: str(list(numbers)) for folder, numbers in tars.items()}
     for tar, (manifest, named) in found.items():

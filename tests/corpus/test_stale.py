@@ -10,6 +10,7 @@ import tensorflow as tf
 from builders import batches, encode, signal, write_manifest, write_rows
 
 import tfaudio_data as tad
+from tfaudio_data.audio import stored
 from tfaudio_data.audio.limits import AudioError
 from tfaudio_data.indexing import scan, scan_audio
 
@@ -61,18 +62,42 @@ def test_an_edited_text_file_gives_the_new_text_and_another_version(tmp_path):
 
 
 @pytest.mark.parametrize("code", [errno.ENOMEM, errno.EMFILE, errno.EIO, errno.EACCES])
-def test_a_passing_error_is_not_remembered(tmp_path, monkeypatch, code):
-    path, read = write_manifest(tmp_path, [400, 500]), scan_audio.read_stored
+@pytest.mark.parametrize("name", ["b.wav", "b.txt", "b.ark"])
+def test_a_passing_error_is_not_remembered(tmp_path, monkeypatch, code, name):
+    (tmp_path / "a.wav").write_bytes(encode(signal(400)))
+    (tmp_path / "b.wav").write_bytes(encode(signal(500)))
+    (tmp_path / "b.txt").write_text("words")
+    (tmp_path / "b.ark").write_bytes(b"b " + encode(signal(500)))
+    (tmp_path / "wav.scp").write_text("a a.wav\nb b.ark:2\n")
+    rows = [{"audio_filepath": "a.wav"}, {"audio_filepath": "b.wav", "text_filepath": "b.txt"}]
+    path = tmp_path / "wav.scp" if name == "b.ark" else write_rows(tmp_path / "m.json", rows)
 
-    def failing(name, *place):
-        if name.endswith("u1.wav"):
-            raise AudioError(f"cannot be read: {os.strerror(code)}")
-        return read(name, *place)
+    def failing(file, *arguments, **options):
+        if file.endswith(name):
+            raise OSError(code, os.strerror(code))
+        return open(file, *arguments, **options)
 
     with monkeypatch.context() as patch, pytest.warns(tad.CorpusWarning, match=os.strerror(code)):
-        patch.setattr(scan_audio, "read_stored", failing)
+        patch.setattr(stored, "open", failing, raising=False)
         assert len(tad.open_corpus(path)) == 1
     assert len(tad.open_corpus(path)) == 2
+
+
+def test_a_missing_file_is_remembered_until_it_is_there(tmp_path, monkeypatch):
+    (tmp_path / "a.wav").write_bytes(encode(signal(400)))
+    rows = [
+        {"audio_filepath": "a.wav", "id": "first"},
+        {"audio_filepath": "b.wav"},
+        {"audio_filepath": "a.wav", "text_filepath": "c.txt"},
+    ]
+    with pytest.warns(tad.CorpusWarning, match="2 utterance"):
+        tad.open_corpus(path := write_rows(tmp_path / "m.json", rows))
+    with monkeypatch.context() as patch, pytest.warns(tad.CorpusWarning, match="2 utterance"):
+        patch.setattr(scan_audio, "read_stored", None)
+        tad.open_corpus(path)
+    (tmp_path / "c.txt").write_text("words")
+    with pytest.warns(tad.CorpusWarning, match="1 utterance"):
+        assert tad.open_corpus(path).texts == [None, "words"]
 
 
 def test_records_cover_the_whole_corpus_or_are_refused(tmp_path):

@@ -1,7 +1,7 @@
 import h5py
 import numpy as np
 import pytest
-from builders import clips, rows_by_id, signal
+from builders import clips, encode, rows_by_id, signal
 from reading import assert_samples, causes, copies_in, int16, peer, write_hdf
 
 import tfaudio_data as tad
@@ -97,3 +97,28 @@ def test_an_empty_or_nan_sequence_costs_only_itself(tmp_path, capfd):
         rows = rows_by_id(tad.Pipeline(tad.open_corpus(path, sample_rate=16000), on_error="skip"))
     assert {name: row["weight"] for name, row in rows.items()} == {"nan": 0, "good": 1}
     assert '"nan" holds samples that are NaN' in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("stored", "attributes", "storage"),
+    [
+        (lambda x: x, None, {}),
+        (int16, None, {"compression": "gzip"}),
+        (lambda x: int16(x)[:, 0], {"sample_rate": 16000}, {}),
+        (lambda x: np.frombuffer(encode(x, codec="flac"), np.uint8), None, {}),
+    ],
+)
+def test_joined_audio_is_an_audio_field(tmp_path, stored, attributes, storage):
+    noisy = write_hdf(tmp_path / "noisy.hdf", {f"u{i}": -wave for i, wave in enumerate(WAVES)})
+    clean = {f"u{i}": stored(WAVES[i]) for i in (2, 0, 1)}
+    clean = write_hdf(tmp_path / "clean.hdf", clean, attributes=attributes, **storage)
+    corpus = tad.open_corpus(noisy, join={"clean": clean}, sample_rate=16000)
+    assert corpus.audio_fields == ["clean"] and not corpus.field_names
+    np.testing.assert_equal([utterance.samples("clean") for utterance in corpus], WAVES)
+
+
+@pytest.mark.parametrize("values", [np.float32([0.5, -2]), np.int16([3, -1] * 3000), np.uint8([104, 105])])
+def test_joined_values_are_no_audio(tmp_path, values):
+    audio, other = (write_hdf(tmp_path / name, {"a": each}) for name, each in (("a.hdf", WAVES[0]), ("b.hdf", values)))
+    corpus = tad.open_corpus(audio, join={"x": other}, sample_rate=16000)
+    assert corpus.field("x") == [values.tolist()] and not corpus.audio_fields

@@ -126,3 +126,13 @@ def test_ids_match_in_any_unicode_form(tmp_path):
     for name, line in {"wav.scp": "re\u0301 x.wav", "segments": "\xe9 r\xe9 0 0.05", "text": "e\u0301 hi"}.items():
         (tmp_path / name).write_text(line + "\n", encoding="utf-8")
     assert tad.open_corpus(tmp_path).texts == ["hi"]
+
+
+@pytest.mark.parametrize("name", ["utt2spk", "utt2lang"])
+@pytest.mark.parametrize("line", ["a,x", "a;x", '"a"\t"x"'])
+def test_a_table_from_a_spreadsheet_is_not_passed_over(tmp_path, name, line):
+    (tmp_path / "a.wav").write_bytes(encode(signal(400)))
+    (tmp_path / "wav.scp").write_text("a a.wav\n")
+    (tmp_path / name).write_text(line)
+    with pytest.raises(tad.CorpusError, match=f"{name}, line 1: none of the file's ids.*a space"):
+        tad.open_corpus(tmp_path)

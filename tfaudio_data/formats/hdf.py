@@ -13,6 +13,7 @@ Uncompressed data is read where it lies, in chunks or not. The rest is converted
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,8 @@ from typing import Any
 import numpy as np
 
 from ..audio.codecs import RAW_CODECS
-from ..audio.limits import MAX_STORED_BYTES
+from ..audio.limits import MAX_STORED_BYTES, AudioError
+from ..audio.probe import probe
 from ..audio.stored import PIECE
 from ..errors import CorpusError
 from .parsing.arrays import MAX_FLOATS_IN_FIELD, parse_frame_shift
@@ -129,6 +131,20 @@ def _holds_targets(file: Any) -> bool:
     return inputs.dtype.itemsize >= 4 and all(block.min() >= 0 for block in _blocks(inputs))
 
 
+def _is_surely_audio(inputs: Any, lengths: np.ndarray) -> bool:
+    """In a file that is joined, where numbers may as well be values for each frame or utterance."""
+    if _width(inputs) > MAX_CHANNELS or not inputs.size:
+        return False
+    if "sample_rate" in find_roles(inputs.file.attrs, None):
+        return True
+    if inputs.dtype == np.uint8:
+        with suppress(AudioError):
+            return bool(probe(memoryview(inputs[: lengths[lengths > 0][0]].tobytes())))
+        return False
+    is_long = lengths.max() * _width(inputs) > MAX_FLOATS_IN_FIELD
+    return bool(is_long and (inputs.dtype.kind == "f" or any(block.min() < -1 for block in _blocks(inputs))))
+
+
 def _is_wide(dataset: Any) -> bool:
     return bool(dataset.dtype.kind == "i" and dataset.dtype.itemsize > 2)
 
@@ -199,10 +215,13 @@ def _entries(source: Source, file: Any, copy: Copy) -> list[Entry]:
     if "seqTags" not in file or "seqLengths" not in file:
         raise CorpusError(f"{source.path}: it is not an HDF of RETURNN's HDFDataset, which has seqTags and seqLengths.")
     streams, columns = _streams(source, file), source.options.columns or {}
-    entries = [Entry(_string(tag), "", place=str(source.path)) for tag in file["seqTags"][()]]
+    place = str(source.path)
+    entries = [Entry(_string(tag), "", place=place) for tag in file["seqTags"][()]]
     if not entries:
         return entries
-    if "inputs" in streams and (source.options.is_parallel or _holds_targets(file)):
+    if "inputs" in streams and (
+        _holds_targets(file) or (source.options.is_parallel and not _is_surely_audio(*streams["inputs"]))
+    ):
         streams["inputs" if "classes" in streams else "classes"] = streams.pop("inputs")
         audio = features = None
     else:

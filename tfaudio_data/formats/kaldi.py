@@ -11,12 +11,12 @@ A file like `text`, named by itself, is a parallel file.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import storage
-from ..audio.limits import AudioError
+from ..audio.limits import AudioError, Passing
 from ..audio.stored import read_stored
 from ..errors import CorpusError
 from .parsing.arrays import parse_frame_shift
@@ -64,17 +64,23 @@ def find_parallel_sources(paths: list[Path], is_parallel: bool) -> Iterator[Sour
 
 def keyed_lines(path: Path) -> Iterator[tuple[int, str, str]]:
     for number, line in read_lines(path):
-        key, *rest = re.split(r"[ \t]+", line.strip(" \t\n"), maxsplit=1)
+        key, _, rest = line.strip(" \t\n").partition(" ")
+        if "\t" in key:
+            key, _, rest = line.strip(" \t\n").partition("\t")
         if key != "#":
-            yield number, key, "".join(rest)
+            yield number, key, rest.lstrip(" \t")
 
 
-def read_table(path: Path) -> ByName[str]:
-    table = ByName[str]()
-    for number, key, value in keyed_lines(path):
-        if table.setdefault(key, value) != value:
-            raise CorpusError(f'{path}, line {number}: "{key}" is there twice, with different values. Keep one.')
-    return table
+class Table(ByName[str]):
+    def __init__(self, path: Path | None = None) -> None:
+        self._path, self._numbers = str(path), dict[str, int]()
+        for number, key, value in keyed_lines(path) if path else ():
+            if self.setdefault(key, value) != value:
+                raise CorpusError(f'{path}, line {number}: "{key}" is there twice, with different values. Keep one.')
+            self._numbers[key] = number
+
+    def place(self, key: str) -> str:
+        return f"{self._path}, line {self._numbers[key]}"
 
 
 def _field_name(file: Path) -> str:
@@ -82,11 +88,9 @@ def _field_name(file: Path) -> str:
 
 
 def _list_parallel(source: Source) -> Iterator[Entry]:
-    for key, value in read_table(source.path).items():
-        if source.path.name.startswith("utt2"):
-            yield Entry(key, "", None, {_field_name(source.path): value})
-        else:
-            yield Entry(key, "", value)
+    table, field = Table(source.path), _field_name(source.path) * source.path.name.startswith("utt2")
+    for key, value in table.items():
+        yield Entry(key, "", None if field else value, {field: value} if field else None, place=table.place(key))
 
 
 def _files_in(scp: Path) -> Iterator[str]:
@@ -116,7 +120,7 @@ def _recording(name: str, written: str, folder: Path, locate: Locator) -> Entry:
         return Entry(name, "", problem="has no path in wav.scp")
     if len(written) > 1 and written[0] == written[-1] in "'\"":
         written = written[1:-1]
-    match = _IN_ARCHIVE.fullmatch(written)
+    match = _IN_ARCHIVE.fullmatch(written) if ":" in written else None
     path, from_cwd = locate(match[1] if match else written)
     entry = Entry(name, path, from_cwd=from_cwd)
     if not match:
@@ -126,7 +130,7 @@ def _recording(name: str, written: str, folder: Path, locate: Locator) -> Entry:
         if head.startswith(b"\0B"):
             return entry._replace(path="", features=matrix_features(path, offset, head, match[3] or ""))
     except (AudioError, ValueError) as error:
-        return entry._replace(problem=str(error))
+        return entry.failed(error)
     if head.startswith(b"AUDIO") and len(head) > 5:  # ESPnet's: the width of the size, the size, and any audio file
         return entry._replace(offset=offset + 6 + head[5], size=int.from_bytes(head[6 : 6 + head[5]], "little"))
     if not head.startswith(b"RIFF"):
@@ -156,12 +160,33 @@ def _segment(name: str, rest: str, recordings: ByName[Entry]) -> Entry:
 def _with_features(entry: Entry, written: str | None, locate: Locator, frame_shift: float, rate: int | None) -> Entry:
     """Beside audio, features that were deleted do no harm until they are asked for."""
     if written:
-        with suppress(AudioError, ValueError):
+        try:
             entry = entry._replace(features=stored_matrix(written, locate))
+        except (AudioError, ValueError) as error:
+            entry = entry._replace(is_passing=entry.is_passing or isinstance(error, Passing))
     if not entry.features:
         return entry
     entry = entry._replace(features=entry.features._replace(frame_shift=frame_shift))
     return entry if entry.path else entry.without_audio(rate)
+
+
+def _looked_up(name: str, tables: dict[str, Table]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """The fields that the tables have for a name, and their origins."""
+    fields, origins = {}, []
+    for field, table in tables.items():
+        if (key := table.spelled(name)) is not None:
+            fields[field] = table[key]
+            origins.append((field, table.place(key)))
+    return fields, origins
+
+
+def _refuse_unused(table: Table, field: str, listing: str) -> None:
+    """Another field than the speaker may be for a few utterances only, which a part of the corpus lacks."""
+    if (key := next(iter(table), "")) and (field == "speaker" or re.search('[,;"]', key)):
+        raise CorpusError(
+            f"{table.place(key)}: none of the file's ids, such as {key!r}, is in {listing}. "
+            "Write an id, a space and a value on each line, without quotes."
+        )
 
 
 def list_entries(source: Source) -> Iterator[Entry]:
@@ -171,33 +196,41 @@ def list_entries(source: Source) -> Iterator[Entry]:
     )
     files = {file.name: file for file in source.files if file != source.path}
     segments = files.pop("segments", None) if source.path.name == "wav.scp" else None
-    tables = {name: read_table(file) for name, file in files.items() if name != "segments"}
-    texts, durations, matrices = (tables.pop(name, ByName()) for name in ("text", "utt2dur", "feats.scp"))
+    tables = {name: Table(file) for name, file in files.items() if name != "segments"}
+    texts, durations, matrices = (tables.pop(name, Table()) for name in ("text", "utt2dur", "feats.scp"))
     frame_shift = parse_frame_shift(next(iter(tables.pop("frame_shift", ())), None))
     by_utterance = {_field_name(files[name]): table for name, table in tables.items() if name.startswith("utt")}
     by_speaker = {_field_name(files[name]): table for name, table in tables.items() if name.startswith("spk")}
-    listed = read_table(source.path) if segments else {}
+    listed = Table(source.path) if segments else {}
     recordings = ByName({name: _recording(name, written, folder, locate) for name, written in listed.items()})
+    other_length = "note" if segments else source.options.other_length
 
-    without_audio = dict.fromkeys(texts)
+    without_audio, listing, given = dict.fromkeys(texts), str(segments or source.path), set[str]()
     for number, name, rest in keyed_lines(segments or source.path):
-        without_audio.pop(texts.spelled(name) or "", None)
         try:
             entry = _segment(name, rest, recordings) if segments else _recording(name, rest, folder, locate)
         except ValueError as error:
             entry = Entry(name, "", problem=str(error))
-        fields = {field: value for field, table in by_utterance.items() if (value := table.find(name)) is not None}
-        speaker = fields.get("speaker", "")
-        shared = {field: value for field, table in by_speaker.items() if (value := table.find(speaker)) is not None}
+        fields, origins = _looked_up(name, by_utterance)
+        given.update(fields)
+        if by_speaker:
+            shared, more = _looked_up(fields.get("speaker", ""), by_speaker)
+            fields, origins = shared | fields, more + origins
+        if (key := texts.spelled(name)) is not None:
+            without_audio.pop(key, None)
+            origins.append(("text", texts.place(key)))
         entry = entry._replace(
-            text=texts.find(name),
-            fields=(entry.fields or {}) | shared | fields,
-            seconds=entry.seconds if segments else claimed_seconds(durations.find(name)),
-            other_length="note" if segments else source.options.other_length,
-            place=f"{segments or source.path}, line {number}",
+            text=None if key is None else texts[key],
+            fields=entry.fields | fields if entry.fields else fields,
+            seconds=entry.seconds if segments or not durations else claimed_seconds(durations.find(name)),
+            other_length=other_length,
+            place=f"{listing}, line {number}",
+            origins=tuple(origins),
         )
         yield _with_features(entry, matrices.find(name), features_at, frame_shift, source.options.sample_rate)
+    for field in by_utterance.keys() - given:
+        _refuse_unused(by_utterance[field], field, listing)
     for name in without_audio:
         yield Entry(
-            name, "", place=str(files["text"]), problem=f"has a text, but is not in {(segments or source.path).name}"
+            name, "", place=texts.place(name), problem=f"has a text, but is not in {(segments or source.path).name}"
         )

@@ -19,7 +19,7 @@ from typing import Any
 from ..audio.limits import AudioError
 from ..audio.stored import read_stored
 from ..errors import CorpusError
-from .kaldi import read_table, stored_matrix
+from .kaldi import Table, stored_matrix
 from .lhotse_resampling import SAVE, carried_out, narrows, speed_and_rates
 from .parsing.arrays import NPY_HEADER_BYTES, npy_features, parse_frame_shift
 from .parsing.copies import Copy
@@ -136,7 +136,7 @@ class Places:
     def __init__(self, source: Source, cuts: Callable[[], Iterable[Row]], copy: Copy | None = None) -> None:
         self.source, self.copy, self._cuts = source, copy, cuts
         self.locator = cache(lambda name: Locator(source, partial(self._listed, name), upwards=True))
-        self.table = lru_cache(4)(lambda path: read_table(Path(path)))
+        self.table = lru_cache(4)(lambda path: Table(Path(path)))
 
     def _listed(self, name: str) -> Iterator[str]:
         for cut in islice(self._cuts(), EVIDENCE_PATHS):

@@ -58,7 +58,7 @@ def carried_out(entry: Entry, rates: list[float], copy: Copy) -> Entry:
         check_length(round((stop - first * rate) * max(rates) / rate) * audio.channels)
         samples = decode(data, first * rate, stop - first * rate, audio.codec)[0]
     except AudioError as error:
-        return entry._replace(problem=str(error))
+        return entry.failed(error)
     samples = samples if entry.channel < 0 else samples[:, entry.channel, None]
     samples = soxr.resample(soxr.resample(samples, rate, min(rates)), min(rates), rates[-1])
     played = round(rates[-1] * entry.speed)

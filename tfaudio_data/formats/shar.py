@@ -7,6 +7,7 @@ way, or further audio; a custom field's .jsonl.gz has a line for each cut.
 """
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -38,10 +39,12 @@ Shards = dict[str, dict[str, Path]]
 def _shards_in(folder: Path) -> Shards:
     """The files by the shard's number, such as ".000003" or "", and by field. Empty unless it is a Shar folder."""
     shards: Shards = {}
-    for file in sorted(folder.iterdir()):
-        match = _FILE.fullmatch(file.name)
-        if match and not match[3] and (match[1] not in _MAIN or file.suffix == ".tar"):
-            shards.setdefault(match[2], {})[match[1]] = file
+    names = os.listdir(folder)
+    if not any(name.startswith(_MAIN) for name in names):
+        return {}
+    for match in filter(None, map(_FILE.fullmatch, sorted(names))):
+        if not match[3] and (match[1] not in _MAIN or match[0].endswith(".tar")):
+            shards.setdefault(match[2], {})[match[1]] = folder / match[0]
     if not any(name in files for files in shards.values() for name in _MAIN):
         return {}
     if "recording" not in shards.get("", ()) and "features" not in shards.get("", ()):
@@ -141,7 +144,8 @@ def list_entries(source: Source) -> list[Entry]:
             if not isinstance(row := values[number], dict) or str(row.get("cut_id")) != entry.id:
                 raise ValueError(f"is not what {files[name].name} holds at its place")
             fields |= {name: row[name]} if row.get(name) is not None else {}
-        entry = entry._replace(fields=fields)
+        origins = (("", place), *((name, f"{files[name]}, entry {number + 1}") for name in lists))
+        entry = entry._replace(fields=fields, origins=origins)
         for name, tar in tars.items():
             entry = _with_member(entry, name, tar, number, cut)
         entry = entry if entry.features else lhotse.with_features(entry, cut, places)

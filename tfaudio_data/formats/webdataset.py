@@ -33,6 +33,7 @@ SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _TEXTS = ("txt", "text", "transcript")
 _NUMBERS = ("cls", "cls2", "class", "count", "index", "inx", "id")
 _PICKLES = ("pkl", "pickle", "pyd", "pth", "pt")
+_is_meta = re.compile(r"__[^/]*__(/|$)").match
 _BLOCK_BYTES = 1 << 20
 Sample = dict[str, Member]
 
@@ -54,9 +55,19 @@ def _is_audio(field: str) -> bool:
     return (suffix := "." + field.rpartition(".")[2].lower()) in AUDIO_SUFFIXES or suffix == ".audio"
 
 
+@lru_cache(1024)
+def _is_pickle(field: str) -> bool:
+    return field.rpartition(".")[2] in _PICKLES
+
+
+@lru_cache(1024)  # most samples have the same fields
+def _audio_stems(*fields: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(field.rpartition(".")[0] for field in fields if _is_audio(field)))
+
+
 def _samples(members: list[Member], wanted: str) -> Iterator[tuple[str, list[tuple[str, Member]]]]:
     """Members of one key are gathered even if they lie apart, as they do in a tar that was not sorted."""
-    named = [(*_key_and_field(member), member) for member in members if not re.match(r"__[^/]*__(/|$)", member.name)]
+    named = [(*_key_and_field(member), member) for member in members if not _is_meta(member.name)]
     samples: list[tuple[str, list[tuple[str, Member]]]] = []
     latest: dict[str, list[tuple[str, Member]]] = {}
     for key, run in groupby((each for each in named if each[1] and each[0][-1:] not in "/"), lambda each: each[0]):
@@ -67,12 +78,12 @@ def _samples(members: list[Member], wanted: str) -> Iterator[tuple[str, list[tup
             samples.append((key, latest.setdefault(key, fields) if key not in latest else fields))
     # The writer lets keys such as "a.1" and "a.2" pass. Their members then all start alike. But words that recur in
     # most samples, such as "noisy" and "clean", name their audio.
-    all_stems = [list(dict.fromkeys(f.rpartition(".")[0] for f, _ in fields if _is_audio(f))) for _, fields in samples]
+    all_stems = [_audio_stems(*[field for field, _ in fields]) for _, fields in samples]
     counts = Counter(stem.lower() for stems in all_stems if len(stems) > 1 for stem in stems)
     names = {stem for stem, count in counts.items() if 2 * count > len(samples) and re.fullmatch("[a-z_]{3,}", stem)}
     names |= {wanted.lower(), wanted.lower().rpartition(".")[0]} - {""}
     for (key, fields), stems in zip(samples, all_stems, strict=True):
-        if stems == [""] or not names.isdisjoint(map(str.lower, stems)):
+        if stems == ("",) or not names.isdisjoint(map(str.lower, stems)):
             yield key, fields
             continue
         owners = [max((stem for stem in stems if f.startswith(f"{stem}.")), key=len, default="") for f, _ in fields]
@@ -121,7 +132,9 @@ def _values(tar: Tar, sample: Sample) -> tuple[dict[str, Any], tuple[str, ...]]:
     return inner | values, tuple(unread)
 
 
-def _audio_field(sample: Sample, wanted: str | None) -> str | None:
+@lru_cache(1024)
+def _audio_field(sample: tuple[str, ...], wanted: str | None) -> str | None:
+    """Among the fields of a sample."""
     fields = [field for field in sample if _is_audio(field)]
     if wanted:
         fields = [field for field in sample if wanted.lower() in (field, field.rpartition(".")[0])]
@@ -168,7 +181,7 @@ class _Reader:
             try:
                 samples = load_npy(read_stored(entry.path, entry.offset, entry.size, entry.inflated_size, entry.crc))
             except AudioError as error:
-                raise ValueError(str(error)) from None
+                return entry.failed(error)
             samples = self._scale.converted(samples) if is_wide else samples
             if entry.inflated_size or samples.dtype != dtype or self._scale.shift:
                 return self._copied(entry, samples.tobytes())._replace(
@@ -186,10 +199,10 @@ class _Reader:
 
     def entry(self, key: str, sample: Sample) -> Entry:
         columns = self._options.columns or {}
-        audio_field = _audio_field(sample, columns.get("audio")) or ""
+        audio_field = _audio_field(tuple(sample), columns.get("audio")) or ""
         audio = sample.pop(audio_field, None)
         further = [sample.pop(field) for field in list(filter(_is_audio, sample))]
-        features = next(filter(None, [sample.pop(name, None) for name in self._feature_names]), None)
+        features = next(iter([sample.pop(name) for name in self._feature_names if name in sample]), None)
         values, left_out = _values(self._tar, sample)
         roles = find_roles(values, columns)
         if "id" not in columns and "tfaudio_extras" not in values:
@@ -229,7 +242,7 @@ def _entries(source: Source, tar: Tar, scale: Scale) -> list[Entry]:
         reader = _Reader(source, tar, copy, scale)
         for key, fields in _samples(tar.members, (source.options.columns or {}).get("audio", "")):
             sample = {field.lower(): member for field, member in fields}
-            if any(field.rpartition(".")[2] in _PICKLES for field in sample):
+            if any(map(_is_pickle, sample)):
                 pickled.add(len(entries))
             try:
                 if len(sample) < len(fields):

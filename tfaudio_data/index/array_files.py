@@ -37,6 +37,7 @@ def read_arrays(path: Path, mapped: bool = True, skip_bytes: int = 0) -> tuple[A
     for name, (dtype, stored_length, length) in dict(layout).items():
         offset += -offset % 64
         stored = np.frombuffer(data, dtype, stored_length, offset)
-        arrays[name] = stored if stored_length == length else np.broadcast_to(stored, length)
+        # As np.broadcast_to gives it, which would take most of the time of opening a small corpus.
+        arrays[name] = stored if stored_length == length else np.ndarray(length, stored.dtype, stored, 0, (0,))
         offset += stored.nbytes
     return arrays, header

@@ -49,10 +49,11 @@ COLUMNS |= STREAM_COLUMNS
 SHARD_COLUMNS = {"shard_size": np.int64, "fingerprint": np.uint64, **STREAM_SHARD_COLUMNS}
 # Strings are stored as their bytes end to end and as NAME_sizes. A row's path is its shard's `root` plus its `name`.
 # `pieces` holds the offsets and sizes, as int64, of a record that is not one byte range. `recipe` is empty but for
-# features that are not plain float32; formats/parsing/arrays.py explains it. `fields` is JSON, and events.py
-# explains `events`. Where there is a column NAME_ends, rows may share their bytes, as the windows of an utterance do.
+# features that are not plain float32; formats/parsing/arrays.py explains it. `fields` is JSON, and `events`
+# and `origins` are explained in the files of their names. Where there is a column NAME_ends, rows may share their
+# bytes, as the windows of an utterance do.
 STREAM_STRINGS = ("name", "pieces", "recipe", "cause")
-STRINGS = ("id", "text", "fields", "events", *STREAM_STRINGS)
+STRINGS = ("id", "text", "fields", "events", "origins", *STREAM_STRINGS)
 SHARD_STRINGS = ("root", "format")
 
 
@@ -65,7 +66,9 @@ def column_of(key: str) -> str:
 
 
 def pack_strings(name: str, values: Sequence[bytes]) -> dict[str, np.ndarray]:
-    return {name: np.frombuffer(b"".join(values), np.uint8), f"{name}_sizes": np.array([*map(len, values)], np.int32)}
+    data = b"".join(values)
+    sizes = np.fromiter(map(len, values), np.int32, len(values)) if data else np.zeros(len(values), np.int32)
+    return {name: np.frombuffer(data, np.uint8), f"{name}_sizes": sizes}
 
 
 def encode(text: str) -> bytes:
@@ -82,5 +85,8 @@ def _for_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
+_JSON = json.JSONEncoder(default=_for_json, skipkeys=True, separators=(",", ":"))
+
+
 def encode_fields(fields: dict[str, Any] | None) -> bytes:
-    return json.dumps(fields, default=_for_json, skipkeys=True, separators=(",", ":")).encode() if fields else b""
+    return _JSON.encode(fields).encode() if fields else b""

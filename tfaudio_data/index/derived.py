@@ -10,7 +10,7 @@ from ..cache.store import Store, digest
 from .array_files import Arrays, read_arrays, write_arrays
 from .index import Index
 
-DERIVED = Store("derived", 2)
+DERIVED = Store("derived", 3)
 
 
 def rows_digest(index: Index) -> str:

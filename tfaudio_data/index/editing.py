@@ -69,4 +69,6 @@ def with_values(index: Index, columns: Mapping[str, Sequence[Any]]) -> Index:
         index, arrays={k: v for k, v in index.arrays.items() if k.rpartition("/")[0] not in stale}
     )
     # What only `pack` can read would be packed with its old values.
-    return with_arrays(index, arrays, event_names=names, deferred=[])
+    places = {} if "events" in columns else index.event_places
+    edited = sorted({*index.edited, *columns})
+    return with_arrays(index, arrays, event_names=names, event_places=places, edited=edited, deferred=[])

@@ -111,6 +111,7 @@ class Timelines:
 
 def event_arrays(rows: Sequence[Sequence[Event] | None], starts: Any, ends: Any) -> tuple[Arrays, list[str]]:
     """The columns and the names of the labels, for rows that each have the events of their own recording."""
-    timelines, names = Timelines.of([events or () for events in rows])
-    recordings = np.where([events is not None for events in rows], np.arange(len(rows)), -1)
+    are_known = [events is not None for events in rows]
+    timelines, names = Timelines.of([events for events in rows if events is not None])
+    recordings = np.where(are_known, np.cumsum(are_known, dtype=np.int64) - 1, -1)
     return timelines.arrays(recordings, np.asarray(starts, float), np.asarray(ends, float)), names

@@ -2,8 +2,9 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from .array_files import is_repeated, read_arrays, write_arrays
 from .columns import AUDIO_FIELD, COLUMNS, SHARD_STRINGS, STRINGS, code_points, column_of
 from .events import Events, event_lister
 from .fields import Fields
+from .origins import Tables, place_in
 from .pages import content_digest
 from .streams import absent_stream
 
@@ -52,6 +54,9 @@ class Index:
     # Shards at URLs whose shipped index is checked as they are read.
     unchecked: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     made_from: str = ""  # a digest of the sources' stamps
+    tables: Tables = dataclasses.field(default_factory=dict)  # that `origins` points to
+    edited: list[str] = dataclasses.field(default_factory=list)  # the fields whose values are not from there any more
+    event_places: dict[str, str] = dataclasses.field(default_factory=dict)  # where each label is first written
 
     def __post_init__(self) -> None:
         self._ends: dict[str, np.ndarray] = {}
@@ -94,8 +99,10 @@ class Index:
 
     def raw_strings(self, name: str, rows: Any = slice(None)) -> Iterable[bytes]:
         data, sizes = self[name].data, self[f"{name}_sizes"][rows]
-        ends = self.string_ends(name)[rows] if len(data) else sizes
-        return (bytes(data[end - size : end]) for end, size in zip(ends.tolist(), sizes.tolist(), strict=True))
+        if not len(data):
+            return repeat(b"", len(sizes))
+        ends = self.string_ends(name)[rows]
+        return map(bytes, map(data.__getitem__, map(slice, (ends - sizes).tolist(), ends.tolist())))
 
     def strings(self, name: str, rows: Any = slice(None)) -> list[str]:
         return [value.decode(errors="surrogatepass") for value in self.raw_strings(name, rows)]
@@ -111,8 +118,12 @@ class Index:
         return code_points(data.tobytes().decode(errors="surrogatepass")), np.diff(begun[ends - first], prepend=0)
 
     def paths(self, rows: Any) -> list[str]:
-        roots, names = self.raw_strings("root", self.shards(rows)), self.raw_strings("name", rows)
-        return [os.fsdecode(root + name) for root, name in zip(roots, names, strict=True)]
+        shards, numbers = np.unique(self.shards(rows), return_inverse=True)
+        roots = list(self.raw_strings("root", shards))
+        if not len(self["name"]):
+            return list(map(list(map(os.fsdecode, roots)).__getitem__, numbers.tolist()))
+        names = self.raw_strings("name", rows)
+        return [os.fsdecode(roots[number] + name) for number, name in zip(numbers.tolist(), names, strict=True)]
 
     @property
     def streams(self) -> list[str]:
@@ -189,8 +200,21 @@ class Index:
         """The path that the user knows, where `path` is a converted copy."""
         return self.copies[path][0] if path in self.copies else path
 
-    def problem(self, row: int, cause: str) -> Problem:
-        return Problem(self.strings("id", [row])[0], self.place(self.paths([row])[0]), cause)
+    def problems_of(self, causes: Mapping[int, str], field: str | Sequence[str] = ()) -> dict[int, Problem]:
+        """Where they are about a `field`, or one of several, a place starts with the row that gave its value."""
+        rows, edited = np.array(list(causes), np.int64), Fields(dict.fromkeys(self.edited))
+        fields = [name for name in ([field] if isinstance(field, str) else field) if name not in edited]
+
+        def place(path: str, origins: bytes) -> str:
+            audio, found = self.place(path), (place_in(origins, self.tables, name) for name in fields)
+            listed = " and ".join(dict.fromkeys(filter(None, found)))
+            return audio if not listed else listed if listed.startswith(audio) else f"{listed}: {audio}"
+
+        places = map(place, self.paths(rows), self.raw_strings("origins", rows))
+        return dict(zip(causes, map(Problem, self.strings("id", rows), places, causes.values()), strict=True))
+
+    def problem(self, row: int, cause: str, field: str | Sequence[str] = ()) -> Problem:
+        return self.problems_of({row: cause}, field)[row]
 
     def take(self, keep: np.ndarray) -> "Index":
         """The rows of a mask, each still at its position in its shard. Shards that are left empty go."""
@@ -229,9 +253,12 @@ class Index:
             index.watched |= part.watched
             index.copies |= part.copies
             index.unchecked |= part.unchecked
+            index.tables |= part.tables
             index.cwd = index.cwd or part.cwd
             num_rows += len(part)
         index.event_names = sorted({name for part in parts for name in part.event_names})
+        index.event_places = {label: at for part in reversed(parts) for label, at in part.event_places.items()}
+        index.edited = sorted({name for part in parts for name in part.edited})
         index.left_out = sorted({name for part in parts for name in part.left_out})
         return index
 

@@ -33,5 +33,4 @@ def failures(index: Index, name: str, rows: np.ndarray | None = None) -> dict[in
         length_cause(name, index.place(path), *lengths) if lengths[0] else cause or f'has no audio field "{name}"'
         for path, cause, *lengths in zip(partner.paths(rows), partner.strings("cause", rows), seconds, own, strict=True)
     ]
-    places = map(index.place, index.paths(rows))
-    return dict(zip(rows.tolist(), map(Problem, index.strings("id", rows), places, causes), strict=True))
+    return index.problems_of(dict(zip(rows.tolist(), causes, strict=True)), name)

@@ -16,7 +16,8 @@ def path_columns(stream: str, paths: Sequence[str], stamps: Stamps) -> Arrays:
     distinct = set(paths) - {""}
     known = stamps.get(next(iter(distinct))) if len(distinct) == 1 else None
     root = os.fsencode(os.path.commonprefix(list(distinct)))
-    names = [os.fsencode(path)[len(root) :] for path in paths] if len(distinct) > 1 else [b""] * len(paths)
+    name_of = {path: os.fsencode(path)[len(root) :] for path in (*distinct, "")}
+    names = list(map(name_of.__getitem__, paths))
     size, mtime_ns = (known or [-1, -1])[:2]
     return {
         **pack_strings(key_of(stream, "name"), names),
@@ -26,10 +27,16 @@ def path_columns(stream: str, paths: Sequence[str], stamps: Stamps) -> Arrays:
     }
 
 
+def _column(values: Sequence[int], dtype: type) -> np.ndarray:
+    if values and values.count(values[0]) == len(values):  # as in most columns
+        return np.full(len(values), values[0], np.int64).astype(dtype)
+    return np.fromiter(values, np.int64, len(values)).astype(dtype)
+
+
 def stream_arrays(stream: str, rows: Sequence[Stored], stamps: Stamps) -> Arrays:
     """Those of one shard."""
     values = dict(zip(Stored._fields, list(zip(*rows, strict=True)) or [()] * len(Stored._fields), strict=True))
-    arrays = {key_of(stream, name): np.array(values[name], np.int64).astype(t) for name, t in STREAM_COLUMNS.items()}
+    arrays = {key_of(stream, name): _column(values[name], dtype) for name, dtype in STREAM_COLUMNS.items()}
     for name in ("pieces", "recipe", "cause"):
         arrays |= pack_strings(key_of(stream, name), values[name])
     return arrays | path_columns(stream, values["path"], stamps)

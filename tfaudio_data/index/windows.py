@@ -158,7 +158,7 @@ class _Cutter:
         if FEATURES in index.streams:
             arrays |= self._features()
         for key, array in index.arrays.items():
-            if key not in arrays and column_of(key) in STREAM_STRINGS:
+            if key not in arrays and column_of(key) in (*STREAM_STRINGS, "origins"):
                 arrays |= self._repeated(key)
             elif key not in arrays and column_of(key) in COLUMNS:
                 arrays[key] = self._each(array)

@@ -28,7 +28,7 @@ def _aside(list_entries: Callable[[Source], Iterable[Entry]], is_named: bool, so
             own = entry._replace(text=None, fields=None, audio_fields=None, features=None, events=None)
             audio = {OWN: own, **(entry.audio_fields or {})}
             entry = Entry(entry.id, "", entry.text, entry.fields, place=entry.place or entry.path, audio_fields=audio)
-            entry = entry._replace(from_cwd=own.from_cwd, rests_on=own.rests_on)
+            entry = entry._replace(from_cwd=own.from_cwd, rests_on=own.rests_on, origins=own.origins)
         yield entry
 
 

@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
@@ -13,7 +13,6 @@ import loky
 from tqdm import tqdm
 
 from .. import storage
-from ..audio.probe import Probe
 from ..cache.converted import CONVERTED, Held
 from ..cache.mirror import is_mirrored, with_urls
 from ..cache.store import stamp
@@ -25,7 +24,9 @@ from ..index.views import repeated_ids
 from ..processes import worker_pool
 from . import portable, remote, remote_scan
 from .joining import join_by_id
-from .scan import probe_entries, shard_index
+from .remote_probe import Found, ProbeAll
+from .scan import shard_index
+from .scan_audio import probe_entries
 from .slot import Slot
 
 # Worker processes take half a second to start. Below these sizes threads are quicker.
@@ -50,7 +51,7 @@ def _is_remote(entries: Sequence[Entry]) -> bool:
     return any("://" in entry.path and storage.is_remote(entry.path) for entry in entries)
 
 
-def _probe_in_parallel(entries: Sequence[Entry]) -> list[Probe | str]:
+def _probe_in_parallel(entries: Sequence[Entry]) -> list[Found]:
     size = min(256, 1 + len(entries) // (8 * loky.cpu_count()))
     chunks: list[list[Entry]] = [[]]
     for entry in entries:
@@ -58,7 +59,7 @@ def _probe_in_parallel(entries: Sequence[Entry]) -> list[Probe | str]:
         if len(chunks[-1]) >= size and (last[0].path, last[0].offset) != (entry.path, entry.offset):
             chunks.append([])  # never between the spans of a recording, which is looked at once
         chunks[-1].append(entry)
-    probes: list[Probe | str] = []
+    probes: list[Found] = []
     large = len(entries) >= MANY_ENTRIES and not _is_remote(entries)
     with _workers(large) as workers, _progress(len(entries), " utterances") as progress:
         for chunk in workers.map(probe_entries, chunks):
@@ -83,8 +84,8 @@ def _scan_stream(entries: Iterator[Entry], format: str) -> Iterator[Index]:
         yield from (future.result().compact() for future in pending)
 
 
-def _listed(source: Source, parallel: bool) -> tuple[list[Entry], list[Probe | str]]:
-    probe_all: Callable[[Sequence[Entry]], list[Probe | str]] = _probe_in_parallel if parallel else probe_entries
+def _listed(source: Source, parallel: bool) -> tuple[list[Entry], list[Found]]:
+    probe_all: ProbeAll = _probe_in_parallel if parallel else probe_entries
     if is_mirrored(source.path):
         return remote_scan.scan(source._replace(list_entries=lambda _: list(_entries(source))), probe_all)
     entries = list(_entries(source))
@@ -110,13 +111,14 @@ def _shards(source: Source, parallel: bool) -> Iterable[Index]:
     return [shard_index(entries[i : i + size], probes[i : i + size], source.format, {}) for i in starts]
 
 
+def _without_audio(entry: Entry) -> Entry:
+    kept = Entry(entry.id, "", entry.text, entry.fields, place=entry.place or entry.path, problem=entry.problem)
+    return kept._replace(origins=entry.origins, is_passing=entry.is_passing) if entry.path else entry
+
+
 def _entries(source: Source) -> Iterator[Entry]:
-    for entry in source.list_entries(source):
-        if source.options.is_parallel and entry.path:
-            entry = Entry(
-                entry.id, "", entry.text, entry.fields, place=entry.place or entry.path, problem=entry.problem
-            )
-        yield entry
+    entries = iter(source.list_entries(source))
+    return map(_without_audio, entries) if source.options.is_parallel else entries
 
 
 def _scan(source: Source, *, parallel: bool, rebuild: bool) -> Index:

@@ -100,7 +100,8 @@ def _columns(index: Index, files: Sequence[Path], place: str) -> Arrays:
     remarks = list(map(with_urls, _remarks(index, events, matches, place)))
     numbers = np.where((matches.numbers < 0) & (not matches.are_by_recording), len(matches.timelines), matches.numbers)
     timelines, names = Timelines.of([*matches.timelines, []])
-    return timelines.arrays(numbers, *index.recording_seconds()) | {"told": as_array([names, remarks])}
+    places = {label: with_urls(place) for label, place in events.places().items()}
+    return timelines.arrays(numbers, *index.recording_seconds()) | {"told": as_array([names, remarks, places])}
 
 
 def with_events(index: Index, paths: Paths, rebuild: bool) -> Index:
@@ -115,6 +116,7 @@ def with_events(index: Index, paths: Paths, rebuild: bool) -> Index:
             arrays = dict(build() if rebuild else derived(index, recipe, build))
     except OSError as error:
         raise CorpusError(f"{error.filename}: it cannot be read: {error.strerror}.") from error
-    names, remarks = as_value(arrays.pop("told"))
+    names, remarks, firsts = as_value(arrays.pop("told"))
+    told = {"event_names": names, "event_places": firsts, "edited": ["events"], "notes": index.notes + remarks}
     # What only `pack` can read would be packed without its events.
-    return with_arrays(index, arrays, event_names=names, notes=index.notes + remarks, deferred=[])
+    return with_arrays(index, arrays, deferred=[], **told)

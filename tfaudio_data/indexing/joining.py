@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import CorpusError
-from ..index.columns import WRITTEN, encode_fields
+from ..index.columns import WRITTEN, encode_fields, pack_strings
 from ..index.editing import field_arrays, text_arrays
 from ..index.fields import Fields
 from ..index.index import Index
 from ..index.names import name_key
+from ..index.origins import Origins
 from .audio_fields import OWN, has_audio, joined_stream, with_partners
 
 MAIN_STREAM = "classes"  # RETURNN's name for targets
@@ -55,6 +56,11 @@ class _Parallel(NamedTuple):
             {} if value is None else {self.name: value} | ({WRITTEN: {self.name: text}} if text != str(value) else {})
             for value, text in zip(self.rows.field(column), self.rows.spellings(column), strict=True)
         ]
+
+    def origins(self, index: Index, column: str | None, fields: set[str]) -> list[bytes]:
+        """Each row's, as those of the `fields` that it gives to `index`."""
+        sources = {name: name if self.name is None else column or name for name in fields}
+        return Origins(index.tables).joined(self.rows.raw_strings("origins"), self.rows.tables, self.place, sources)
 
     def streams(self, column: str | None) -> dict[str, Index]:
         """The audio fields that it gives."""
@@ -137,13 +143,18 @@ def _joined(index: Index, parallel: Sequence[_Parallel]) -> Index:
     additions: dict[str, bytes] = {}
     given: dict[str, set[str]] = {}
     streams: dict[str, list[tuple[Index, str]]] = {}
+    origins: dict[str, bytes] = {}
     for part in parallel:
         _tell_unused_audio(index, keys, part)
         column = None if part.name is None else part.column()
-        for name, having in _merge(additions, part, column).items():
+        values, audio = _merge(additions, part, column), part.streams(column)
+        for name, having in values.items():
             given.setdefault(name, set()).update(having)
-        for name, stream in part.streams(column).items():
+        for name, stream in audio.items():
             streams.setdefault(name, []).append((stream, part.place))
+        if values or len(part.rows["origins"]):
+            for key, records in zip(part.keys, part.origins(index, column, {*values, *audio}), strict=True):
+                origins[key] = origins.get(key, b"") + records
     for part in parallel:
         if part.name is not None and part.name not in {*given, *streams}:
             raise CorpusError(f'{part.place}: it has nothing that can be joined as "{part.name}". Check the path.')
@@ -153,6 +164,8 @@ def _joined(index: Index, parallel: Sequence[_Parallel]) -> Index:
             index.notes.append(f"{first} So it is with {len(lacking)} in all.")
     if given:
         _add(index, keys, additions)
+    own = zip(keys, index.raw_strings("origins"), strict=True)
+    index.arrays |= pack_strings("origins", [records + origins.get(key, b"") for key, records in own])
     for name in streams if len(index) else ():
         index.arrays |= joined_stream(index, name, streams[name])
     # Audio beside a text or in a further column may not be what the files were joined for.

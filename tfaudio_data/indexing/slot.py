@@ -10,7 +10,7 @@ from ..cache.store import Store, digest, stamp
 from ..formats.parsing.source import Source
 from ..index.index import Index
 
-INDEXES = Store("index", 5)
+INDEXES = Store("index", 6)
 
 
 class Slot:

@@ -30,9 +30,8 @@ def _wanted(entry: Entry, rate: int) -> tuple[int, int | None]:
     """A span's start and its number of samples; None if it runs to the end."""
     if entry.sample_span is not None:
         return entry.sample_span[0], entry.sample_span[1] or None
-    return samples_in(entry.start_seconds or 0, rate), None if entry.seconds is None else samples_in(
-        entry.seconds, rate
-    )
+    count = None if entry.seconds is None else samples_in(entry.seconds, rate)
+    return samples_in(entry.start_seconds or 0, rate), count
 
 
 def ends_with_recording(entry: Entry, audio: Probe) -> bool:
@@ -67,7 +66,9 @@ def extent(entry: Entry, audio: Probe) -> tuple[int, int, str]:
         raise AudioError(f"has a span from {start / rate:g} s that runs past the recording's end at {seconds:.2f} s")
     if not wanted:
         raise AudioError("has a span that holds no samples")
-    remark = f"has a span that ends {excess:.2f} s after its recording, and is cut there" * (excess > ROUNDING_SECONDS)
+    remark = ""
+    if excess > ROUNDING_SECONDS:
+        remark = f"has a span that ends {excess:.2f} s after its recording, and is cut there"
     if entry.start_seconds is None and entry.sample_span is None:
         remark = f"is the first {entry.seconds:g} s of a file of {seconds:.2f} s, as NeMo takes it"
     return start, min(wanted, audio.num_samples - start), _other_length(entry, wanted / rate) or remark

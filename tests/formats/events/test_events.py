@@ -14,10 +14,12 @@ FILES = {
     "x.rttm": "SPKR-INFO a 1 <NA> <NA> <NA> adult dog <NA>\nSPEAKER a 1 0.5 0.75 <NA> <NA> dog <NA> <NA>\n"
     ";; a comment\nSPEAKER a 1 1.0 2 <NA> <NA> süß <NA>\n",
     "x.ctm": "a A * * <ALT_BEGIN>\na A 0.5 0.75 dog 0.9\na A * * <ALT>\na A 0.5 0.75 dock\na A * * <ALT_END>\n"
-    "a 1 1.0 2.0 süß\n",
+    "a 1 1.0 2.0 süß\na 1 3 0.5 @\n",
     "x.tsv": "filename\tonset\toffset\tevent_label\na.wav\t0.5\t1.25\tdog\nb.wav\t\t\t\na.wav\t1\t3\tsüß\n",
     "x.csv": "Label;File;Start (ms);Duration (ms)\ndog;audio\\a.wav;500;750\nsüß;audio/a.wav;1000;2000\n",
     "meta.txt": "audio/a.wav\tstreet\t0.5\t1.25\tdog\tmixture\naudio/a.wav\tstreet\t1\t3\tsüß\tmixture\n",
+    "bare.txt": "b.wav\na.wav,0.5,1.25,dog\na.wav,1,3,süß\n",
+    "tagged.txt": "a.wav\tstreet\t0.5\t1.25\tdog;\na.wav\tstreet\t1\t3\tsüß;\n",
     "strong.tsv": "segment_id\tstart_time_seconds\tend_time_seconds\tlabel\n"
     "a_30000\t0.5\t1.25\tdog\na_30000\t1\t3\tsüß\n",
     "a.txt": "0.500000\t1.250000\tdog\n\\\t100.0\t4000.0\n1,000000\t3,000000\tsüß\n",
@@ -56,6 +58,7 @@ def test_each_format_gives_the_same_events(tmp_path, name, saved):
         ("x.tsv", "\t1\t3", "\t3\t1", "line 4: the row has an event that ends at 1"),
         ("x.tsv", "\t1\t3", "\t\t3", "line 4: the row has no start"),
         ("x.tsv", "süß", "", 'line 4: the row has no "event_label"'),
+        ("x.tsv", "offset", "length", 'line 1: it has a column "onset", but not both'),
         ("strong.tsv", "1.25", "nan", "line 2: the row has the end 'nan'"),
         ("a.txt", "0.500000", "0.5s", "line 1: the row has the start '0.5s'"),
         ("a.Table.1.selections.txt", "\t1\t3", "\t4\t3", "line 4: the row has an event that ends"),
@@ -67,6 +70,18 @@ def test_a_bad_row_is_named(tmp_path, name, old, new, told):
     with pytest.raises(tad.CorpusError) as error:
         events_in(tmp_path, {name: FILES[name].replace(old, new)})
     assert f"{name}, {told}" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["a.wav\tdog;cat;\n", "a.wav\tpark\tdog;cat;\tid7\n", "filename\ttags\na.wav\tdog;cat;\n"]
+)
+def test_the_tags_that_dcase_util_writes_cover_the_recording(tmp_path, text):
+    assert events_in(tmp_path, {"x.txt": text}).of("u", "/a.wav") == [(0, math.inf, "cat"), (0, math.inf, "dog")]
+
+
+def test_a_label_of_audacity_without_an_end_is_a_point(tmp_path):
+    events = events_in(tmp_path, {"a.txt": "a.wav\n0.5\tdog\n1\t2\n"})
+    assert events.of("u", "/a.wav") == [(0.5, 0.5, "dog"), (1, 2, "")]
 
 
 @pytest.mark.parametrize("command", ["Save as text file", "Save as short text file"])

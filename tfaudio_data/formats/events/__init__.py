@@ -31,10 +31,9 @@ def _read(path: Path) -> list[Event]:
         return rttm.read(path)
     if is_number[2:5] == [True, True, False] and re.fullmatch(r"\d|[A-Z]", line.split()[1]) and "\t" not in line:
         return ctm.read(path)
-    is_number = [bool(NUMBER.fullmatch(cell)) for cell in audacity.cells_of(line)]
-    if len(is_number) >= 4 and not is_number[0] and "\t" in line:
+    if dcase.lacks_header(path):
         return dcase.read_without_header(path)
-    if any(is_number[:2]) or not read_head(path).strip():
+    if any(map(NUMBER.fullmatch, audacity.cells_of(line)[:2])) or not read_head(path).strip():
         return audacity.read(path)
     raise CorpusError(
         f"{path}: it is no known file of events. Name RTTM, CTM, TextGrid, Audacity's labels, or a table of Raven, "

@@ -1,6 +1,7 @@
 """Audacity's labels of one recording: a start, an end and a text on each line, between tabs.
 
-A line that starts with a backslash holds the frequencies of the label above it. DCASE's .ann files are alike.
+A label without an end is a point. A line that starts with a backslash holds the frequencies of the label above it.
+DCASE's .ann files are alike.
 """
 
 import re
@@ -23,6 +24,8 @@ def cells_of(line: str) -> list[str]:
 def _row(line: str) -> Iterator[Event]:
     if not line.lstrip(' "').startswith("\\"):
         start, end, label, *_ = *cells_of(line), "", ""
+        if "\t" in line and end and not label and end[0].isalpha():
+            end, label = start, end
         yield Event("", *times(start, end), label)
 
 

@@ -2,7 +2,7 @@
 
     recording A 7.00 0.34 hello [confidence]
 
-Of the alternatives between <ALT_BEGIN> and <ALT_END>, which <ALT> separates, the first counts.
+Of the alternatives between <ALT_BEGIN> and <ALT_END>, which <ALT> separates, the first counts. The word @ is none.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def read(path: Path) -> list[Event]:
         recording, channel, start, duration, word = cells[:5]
         if word in ("<ALT_BEGIN>", "<ALT>", "<ALT_END>"):
             is_alternative = word == "<ALT>"
-        elif not is_alternative and (word, start) != ("@", "*"):
+        elif not is_alternative and word != "@":
             first = seconds("start", start)
             last = round(first + seconds("duration", duration), 9)
             yield Event(recording, first, last, word, channel_from_one(channel))

@@ -24,6 +24,7 @@ class Event(NamedTuple):
     label: str | None = None
     channel: int = -1  # from 0
     clip_start: float | None = None  # where the times count from, in a recording of which a clip was annotated
+    line: int = 0
 
 
 def seconds(name: str, cell: str) -> float:
@@ -45,15 +46,15 @@ def channel_from_one(cell: str) -> int:
     return -1 if cell in ("", "<NA>", "NA") else parse_channel(cell) - (not cell.isalpha())
 
 
-def data_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Without comments, rows of empty cells, and titles above the first row."""
+def data_lines(path: Path, is_row: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[int, str]]:
+    """Without comments, rows of empty cells, and titles above the first row, unless `is_row` takes these for rows."""
     at_top = True
     for number, line in read_lines(path):
         if line.lstrip().startswith(";;") or not line.strip(' \t\n,;"'):
             continue
         if line.lstrip().startswith("#") and not re.match(r"\S+\t\d", line):  # as #DIV/0! is none
             continue
-        if at_top and number <= MAX_TITLE_LINES and _is_title(line):
+        if at_top and number <= MAX_TITLE_LINES and _is_title(line) and not is_row(line):
             continue
         at_top = False
         yield number, line.rstrip("\n")
@@ -72,7 +73,7 @@ def parsed_rows(path: Path, rows: Iterable[tuple[int, T]], parse: Callable[[T], 
     bad = []
     for number, row in rows:
         try:
-            events += parse(row)
+            events += (Event(*event[:-1], number) for event in parse(row))
         except ValueError as error:
             bad.append(f"{path}, line {number}: the row {error}.")
             if len(bad) == MAX_BAD_ROWS:

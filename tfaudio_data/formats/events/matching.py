@@ -24,6 +24,7 @@ class _Recording:
     is_by_file: bool  # named by the path of its annotations, whose folders need not be the audio's
     clip_start: float | None
     events: list[Event] = field(default_factory=list)
+    places: dict[str, tuple[Path, int]] = field(default_factory=dict)  # the file and line of each label's first event
     path: str | None = None  # of the audio that it was matched with
 
 
@@ -50,7 +51,9 @@ class Events:
             own = os.path.splitext(os.path.abspath(file).removesuffix(".gz"))[0]
             for event in events or [Event("")]:
                 recording = self._recording(event.recording or own, not event.recording, event.clip_start)
-                recording.events += [event] * (event.label is not None)
+                if event.label is not None:
+                    recording.events.append(event)
+                    recording.places.setdefault(event.label, (file, event.line))
 
     def _recording(self, written: str, is_by_file: bool, clip_start: float | None) -> _Recording:
         if (key := (_key(written), clip_start)) not in self._all:
@@ -113,6 +116,12 @@ class Events:
             kept = (event for event in each.events if channel < 0 or event.channel in (-1, channel))
             events += [(event.start + shift, event.end + shift, event.label or "") for event in kept]
         return sorted(events) if found else None
+
+    def places(self) -> dict[str, str]:
+        """Where each label is first written, among the recordings that were matched."""
+        used = [each for each in self._all.values() if each.path is not None]
+        firsts = {label: place for each in reversed(used) for label, place in each.places.items()}
+        return {label: f"{file}, line {line}" for label, (file, line) in firsts.items()}
 
     def unused(self) -> list[str]:
         """The recordings that no utterance has matched so far."""

@@ -17,16 +17,13 @@ _TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|![^\n]*|[^\s="]+')
 
 class _Tokens:
     def __init__(self, text: str) -> None:
-        self._text, self._at = text, 0
+        self._text, self._at, self.line_number = text, 0, 1
         self._tokens = (each for each in _TOKEN.finditer(text) if each[0][0] in '"<+-.0123456789')
-
-    @property
-    def line_number(self) -> int:
-        return self._text.count("\n", 0, self._at) + 1
 
     def take(self) -> str:
         if (token := next(self._tokens, None)) is None:
             return ""
+        self.line_number += self._text.count("\n", self._at, token.start())
         self._at = token.start()
         return token[0]
 
@@ -58,7 +55,7 @@ def _events(tokens: _Tokens) -> list[Event]:
             start = tokens.number()
             span = times(start, tokens.number() if has_intervals else start)
             if label := tokens.text().strip():
-                events.append(Event("", *span, label))
+                events.append(Event("", *span, label, line=tokens.line_number))
     if tokens.take():
         raise ValueError("holds more than its sizes say")
     return events

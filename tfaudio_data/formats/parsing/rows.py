@@ -115,7 +115,10 @@ class RowReader:
         entry = Entry(name, path, text, row, from_cwd=from_cwd, place=place, **span)
         if text is None and "text_file" in roles and isinstance(row[roles["text_file"]], str):
             file = self._locate(row.pop(roles["text_file"]))[0]
-            entry = entry._replace(text=_read_text(file), rests_on=(file,))
+            try:
+                entry = entry._replace(text=_read_text(file), rests_on=(file,))
+            except (AudioError, ValueError) as error:
+                return Entry(name, "", place=place, rests_on=(file,)).failed(error)
         return self.with_audio_fields(entry, row) if self.further else entry
 
     def with_audio_fields(self, entry: Entry, row: Mapping[str, Any]) -> Entry:
@@ -167,7 +170,7 @@ def _read_text(path: str) -> str:
     try:
         data = read_stored(path)
     except AudioError as error:
-        raise ValueError(f"has a text file {path} that {error}") from None
+        raise type(error)(f"has a text file {path} that {error}") from None
     if len(data) > MAX_LINE_CHARACTERS:
         raise ValueError(f"has a text file over the limit of {MAX_LINE_CHARACTERS} bytes")
     return " ".join(decode_text(bytes(data)).removeprefix("\ufeff").splitlines())

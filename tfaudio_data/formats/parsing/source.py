@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ...audio.codecs import Codec
+from ...audio.limits import Passing
 
 ROWS_PER_SHARD = 1000  # for manifests and folders; random keys depend on it
 INDEX_SUFFIX = ".tfaudio-index"  # of the folders that the `index` command writes
@@ -70,6 +71,13 @@ class Entry(NamedTuple):
     audio_fields: "dict[str, Entry] | None" = None
     rests_on: tuple[str, ...] = ()  # files that it was read from, besides its source's and its `path`
     left_out: tuple[str, ...] = ()  # the names of what the corpus holds for it, and is not read
+    origins: tuple[
+        tuple[str, str], ...
+    ] = ()  # the fields that are not written at `place`, each with its own; "" is all
+    is_passing: bool = False  # whether a failure that may pass had a say in it, so that it must not be remembered
+
+    def failed(self, error: Exception) -> "Entry":
+        return self._replace(problem=str(error), is_passing=isinstance(error, Passing))
 
     def elsewhere(self, path: str, offset: int = 0, size: int = -1) -> "Entry":
         """The same span and channel of other audio, as an audio field."""
@@ -90,6 +98,18 @@ class Entry(NamedTuple):
         seconds = self.seconds or self.features.num_frames * self.features.frame_shift
         raw = Raw(Codec.NONE, sample_rate or 16000)
         return self._replace(path=self.features.path, size=0, raw=raw, start_seconds=None, seconds=seconds, channel=-1)
+
+
+def _replaced(entry: Entry, **changes: Any) -> Entry:
+    values = list(entry)
+    for name, value in changes.items():
+        values[_POSITIONS[name]] = value
+    return tuple.__new__(Entry, values)
+
+
+# That of a named tuple looks up each of its members, which for so many takes a tenth of the time of indexing.
+_POSITIONS = {name: position for position, name in enumerate(Entry._fields)}
+Entry._replace = _replaced  # type: ignore[method-assign,assignment]
 
 
 class Options(NamedTuple):

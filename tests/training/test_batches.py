@@ -1,8 +1,9 @@
 import gc
+import importlib.util
 
 import numpy as np
 import pytest
-from builders import batches, same_batches, write_manifest
+from builders import batches, missing, same_batches, write_manifest
 
 import tfaudio_data as tad
 
@@ -25,3 +26,16 @@ def test_batches_are_the_epoch_s_and_may_be_kept_and_written_to(tmp_path, featur
     assert same_batches(list(ours), expected)
     with pytest.raises(ValueError, match="as_type must be one of"):
         pipeline.batches(0, as_type="pandas")
+
+
+@pytest.mark.slow
+def test_jax_gets_the_same_values_in_its_own_types(tmp_path):
+    if not importlib.util.find_spec("jax"):
+        missing("jax")
+    import jax
+
+    pipeline = tad.Pipeline(tad.open_corpus(write_manifest(tmp_path, [20000, 20001])), batch_size=2, num_buckets=1)
+    (ours,), (plain,) = pipeline.batches(0, as_type="jax"), batches(pipeline)
+    for name, values in jax.jit(lambda batch: batch)(ours).items():
+        assert ours[name].dtype == jax.numpy.asarray(plain[name]).dtype
+        np.testing.assert_array_equal(values, plain[name])

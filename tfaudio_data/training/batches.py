@@ -30,6 +30,16 @@ def _own_arrays(batch: dict[str, tf.Tensor]) -> dict[str, np.ndarray]:
     return arrays
 
 
+def _to_jax(jax: Any) -> Callable[[dict[str, np.ndarray]], dict[str, Any]]:
+    """`device_put` takes four times as long, but its arrays can follow a model to other devices, if there are any."""
+    if jax.device_count() > 1 or jax.config.jax_default_device is not None:
+        return jax.device_put
+    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    return lambda arrays: {
+        name: jax.make_array_from_callback(array.shape, sharding, array.__getitem__) for name, array in arrays.items()
+    }
+
+
 def _converter(as_type: str) -> Callable[[dict[str, np.ndarray]], dict[str, Any]]:
     if arguments.choice("as_type", as_type, ("numpy", "torch", "jax")) == "numpy":
         return dict
@@ -38,7 +48,7 @@ def _converter(as_type: str) -> Callable[[dict[str, np.ndarray]], dict[str, Any]
     except ImportError as error:
         raise ImportError(f'as_type="{as_type}" needs {as_type}, which cannot be imported: {error}') from None
     if as_type == "jax":
-        return library.device_put
+        return _to_jax(library)
     return lambda arrays: {name: library.from_numpy(array) for name, array in arrays.items()}
 
 

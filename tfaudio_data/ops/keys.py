@@ -1,6 +1,7 @@
 """Random keys as pure hashes. Integer arithmetic gives the same bits on every device and version."""
 
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,11 @@ class Purpose(IntEnum):
     TURN = 6
 
 
+@cache
 def _u64(value: int) -> tf.Tensor:
-    return tf.constant(np.uint64(value))
+    """A graph captures it once, where it would make a constant for each use."""
+    with tf.init_scope(), tf.device("/CPU:0"):
+        return tf.constant(np.uint64(value))
 
 
 def fold(key: tf.Tensor, part: Any) -> tf.Tensor:
@@ -30,7 +34,9 @@ def fold(key: tf.Tensor, part: Any) -> tf.Tensor:
 
 def epoch_keys(seed: int, epoch: Any) -> tf.Tensor:
     """One key for each purpose, which indexes them. With sub-epochs, `epoch` is the pass."""
-    return fold(fold(fold(_u64(0), _u64(seed % 2**64)), epoch), np.arange(len(Purpose) + 1, dtype=np.uint64))
+    with tf.init_scope(), tf.device("/CPU:0"):
+        key = fold(_u64(0), np.uint64(seed % 2**64))
+    return fold(fold(key, epoch), np.arange(len(Purpose) + 1, dtype=np.uint64))
 
 
 def as_rank(key: tf.Tensor) -> tf.Tensor:
@@ -41,3 +47,9 @@ def as_rank(key: tf.Tensor) -> tf.Tensor:
 def descending(values: tf.Tensor) -> tf.Tensor:
     """The order from the largest to the smallest. Ties keep their order."""
     return tf.math.top_k(values, tf.size(values)).indices
+
+
+def places_in(ordered: Any, values: tf.Tensor, side: str = "left") -> tf.Tensor:
+    """`tf.searchsorted` of two vectors, in a quarter of its ops."""
+    search = tf.raw_ops.LowerBound if side == "left" else tf.raw_ops.UpperBound
+    return tf.squeeze(search(sorted_inputs=tf.expand_dims(ordered, 0), values=tf.expand_dims(values, 0)), 0)

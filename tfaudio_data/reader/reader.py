@@ -69,9 +69,7 @@ class Reader:
 
         def tell() -> tf.Tensor:
             ending = f". {consequence if self._skips else REMEDY}"
-            lines = tf.strings.join(
-                [self.table.locate(rows)[0], f': {noun} "', self.table.ids(rows), '" ', errors, ending]
-            )
+            lines = tf.strings.join([self.table.paths(rows), f': {noun} "', self.table.ids(rows), '" ', errors, ending])
             message = tf.strings.reduce_join(tf.gather(lines, tf.where(failed)[:, 0]), separator="\n")
             with tf.control_dependencies([tf.raw_ops.PrintV2(input=message) if self._skips else fail(message)]):
                 return tf.identity(failed)

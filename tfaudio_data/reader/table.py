@@ -1,5 +1,6 @@
 """The index in a graph. Short columns are tensors that it captures; long ones are files that it names."""
 
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import tensorflow as tf
 from ..index.columns import COLUMNS, SHARD_COLUMNS
 from ..index.index import Index
 from ..index.pages import chunks
+from ..ops.keys import places_in
 from ..ops.library import native
 from ..ops.record import FIELDS, Record
 from .mapped import mapped
@@ -34,7 +36,7 @@ def _look_up(op: str, path: bytes, *inputs: Any) -> tf.Tensor:
 
 
 class Column:
-    """Integers, held in the narrowest type that fits them, or as one number if they are all the same."""
+    """Integers, held in the narrowest type that fits them, or as `only` if they are all the same."""
 
     def __init__(self, values: np.ndarray) -> None:
         distinct = values[:1] if values.strides == (0,) else values
@@ -43,7 +45,7 @@ class Column:
         dtype = next(
             t for t in (np.int8, np.int16, np.int32, np.int64) if np.iinfo(t).min <= low and high <= np.iinfo(t).max
         )
-        self._only, self._width = np.int64(low), np.dtype(dtype).itemsize
+        self.only, self._width = np.int64(low) if low == high else None, np.dtype(dtype).itemsize
         self._path = None if low == high else mapped(values, dtype)
         self._values = None if low == high or self._path else on_host(values.astype(dtype, copy=False))
 
@@ -52,7 +54,7 @@ class Column:
         if self._path:
             return _look_up("tfaudio_gather", self._path, self._width, tf.cast(rows, tf.int64))
         if self._values is None:
-            return tf.fill(tf.shape(rows), self._only)
+            return tf.fill(tf.shape(rows), self.only)
         return tf.cast(tf.raw_ops.Gather(params=self._values, indices=rows), tf.int64)
 
 
@@ -98,14 +100,21 @@ class Table:
         self._shard_ends = on_host(index.ends("shard_size"))
 
     def shards(self, rows: tf.Tensor) -> tf.Tensor:
-        return tf.searchsorted(self._shard_ends, rows, "right")
+        return places_in(self._shard_ends, rows, "right")
+
+    def paths(self, rows: tf.Tensor, shards: tf.Tensor | None = None) -> tf.Tensor:
+        return tf.strings.join([self._roots(self.shards(rows) if shards is None else shards), self._names(rows)])
 
     def locate(self, rows: tf.Tensor) -> tuple[tf.Tensor, Record]:
         """The paths and the records of a vector of rows."""
-        shards = self.shards(rows)
-        records = {name: self.columns[name](rows) for name in _ROW_FIELDS}
-        records |= {name: self.columns[name](shards) for name in _SHARD_FIELDS}
-        records["file_size"] = tf.maximum(records["file_size"], self.columns["whole_size"](rows))
+        shards, filled = self.shards(rows), cache(lambda value: tf.fill(tf.shape(rows), value))
+
+        def values(name: str) -> tf.Tensor:
+            column = self.columns[name]
+            return column(shards if name in _SHARD_FIELDS else rows) if column.only is None else filled(column.only)
+
+        records = {name: values(name) for name in (*_ROW_FIELDS, *_SHARD_FIELDS)}
+        records["file_size"] = tf.maximum(records["file_size"], values("whole_size"))
         if self._pieces:
             records["pieces"] = self._pieces(rows)
-        return tf.strings.join([self._roots(shards), self._names(rows)]), records
+        return self.paths(rows, shards), records

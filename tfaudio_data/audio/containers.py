@@ -11,7 +11,6 @@ from .limits import MAX_MISSING, AudioError
 from .mp3_frames import first_frame, id3_size
 
 PCM, FLOAT, MPEG, EXTENSIBLE = 1, 3, 0x55, 0xFFFE
-NEEDS_PACKING = "is MPEG audio whose frames cannot be counted"
 NOT_AUDIO = "is not audio in a known format, or its header is damaged"
 _MAGIC = {
     "flac": rb"fLaC",

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..corpus import selection
 from ..corpus.corpus import Corpus
-from ..errors import CorpusError
+from ..errors import CorpusError, Problem
 from ..index import partners
 from ..index.index import Index
 from ..index.pages import content_digest
@@ -40,14 +40,19 @@ class Selected:
         self.audio = {field: self._audio(field, settings) for field in dict.fromkeys(fields)}
         setup = Setup(Corpus(index), keep, content.sample_rate, content.front_end)
         self.targets = {name: bind(target, setup) for name, target in content.labels.items()}
-        causes = {row: cause for lookup in self.targets.values() for row, cause in lookup.failures.items()}
-        self._leave_out(index, causes, "Build the labels from all corpora, repair the entry")
+        problems: dict[int, Problem] = {}
+        for name, lookup in self.targets.items():
+            problems |= index.problems_of(self._kept(lookup.failures), content.labels[name].field or ())
+        remedy = "Build the labels from all corpora, repair the entry"
+        self.skipped += selection.leave_out(keep, problems, self._on_error, remedy)
         for name, lookup in self.targets.items():
             refuse_misfits(content.labels[name], lookup, setup, content.speeds, content.augment)
 
+    def _kept(self, causes: Mapping[int, str]) -> dict[int, str]:
+        return {row: cause for row, cause in causes.items() if self.keep[row]}
+
     def _leave_out(self, index: Index, causes: Mapping[int, str], remedy: str) -> None:
-        problems = {row: index.problem(row, cause) for row, cause in causes.items() if self.keep[row]}
-        self.skipped += selection.leave_out(self.keep, problems, self._on_error, remedy)
+        self.skipped += selection.leave_out(self.keep, index.problems_of(self._kept(causes)), self._on_error, remedy)
 
     def _audio(self, field: str | None, settings: Settings) -> Channels:
         """Leaves out the rows that lack it."""

@@ -48,6 +48,7 @@ class DecoderLabels(Target):
         self.encoder, self.pad = encoder, arguments.integer("pad", pad, -MAX_LABEL, MAX_LABEL)
         self.start = len(encoder) if start is None else start
         self.end = len(encoder) + 1 if end is None else arguments.integer("end", end, 0, MAX_LABEL)
+        self.field = [encoder.field, self.start] if isinstance(self.start, str) else encoder.field
         self._prompt = [] if isinstance(self.start, str) else _prompt(self.start)
 
     def __len__(self) -> int:

@@ -49,7 +49,8 @@ class Events:
         rows, firsts = np.unique(np.searchsorted(found.borders, unknown, "right") - 1, return_index=True)
         for row, event in zip(rows.tolist(), unknown[firsts].tolist(), strict=True):
             label, start = found.names[found.labels[event]], found.starts[event]
-            self.failures[row] = f"has the event {label!r} at {start:g} s, which is not one of the names"
+            first = f" (first in {index.event_places[label]})" if label in index.event_places else ""
+            self.failures[row] = f"has the event {label!r} at {start:g} s, which is not one of the names{first}"
         ticks = [np.round(seconds * TICKS).astype(np.int64) for seconds in (found.starts, found.ends)]
         self._arrays = found.borders, *ticks, classes
         self._borders, self._starts, self._ends, self._classes = map(Column, self._arrays)

@@ -46,7 +46,7 @@ class FrameLabels(Target):
     timed = True
 
     def __init__(self, names: Iterable[Any], hop_seconds: float | None = None) -> None:
-        self.names, self.hop_seconds = checked_names(names), checked_hop(hop_seconds)
+        self.names, self.hop_seconds, self.field = checked_names(names), checked_hop(hop_seconds), "events"
 
     @classmethod
     def from_corpus(cls, corpus: Corpus, hop_seconds: float | None = None) -> "FrameLabels":

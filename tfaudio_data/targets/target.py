@@ -73,12 +73,14 @@ class Target(Named, ABC):
 
     Attributes:
         dtype: Of its values. `Mixup` mixes floats and refuses the others.
+        field: The field or fields that it reads. A failure is told with the table and the row that gave them.
         timed: Whether its values depend on where the row lies in its utterance.
         suffixes: Its keys in the batch are its name with each of these.
         audio_fields: The audio that it needs in `Rows.audio`. None stands for the utterance's own.
     """
 
     dtype = "float32"
+    field: Any = None
     timed = False
     suffixes: tuple[str, ...] = ("",)
     audio_fields: tuple[str | None, ...] = ()

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from .folders import open_file
 
@@ -29,6 +30,7 @@ class Locks:
         self._path, self._file = path, -1
         self._held: dict[int, int] = {}  # the number of users, or _EXCLUSIVE
         self._mutex = threading.RLock()  # the garbage collector releases locks too
+        self._queues: WeakValueDictionary[int, threading.Lock] = WeakValueDictionary()
 
     def descriptor(self) -> int:
         """Of the file that is at the path now. If the cache was deleted, the locks move to a new one."""
@@ -71,16 +73,23 @@ class Locks:
 
     @contextmanager
     def exclusive(self, number: int, timeout_seconds: float = math.inf) -> Iterator[None]:
-        """Waits for the lock."""
-        start = time.monotonic()
-        while not self.try_exclusive(number):
-            if (waited := time.monotonic() - start) > timeout_seconds:
-                raise OSError(errno.ETIMEDOUT, "a process that does not go on has locked the cache")
-            time.sleep(min(0.001 + waited / 10, 0.05))
+        """Waits for the lock. Of a process's threads one polls for it, and the others queue behind that."""
+        start, stuck = time.monotonic(), OSError(errno.ETIMEDOUT, "a process that does not go on has locked the cache")
+        with self._mutex:
+            queue = self._queues.setdefault(number, threading.Lock())
+        if not queue.acquire(timeout=min(timeout_seconds, threading.TIMEOUT_MAX)):
+            raise stuck
         try:
-            yield
+            while not self.try_exclusive(number):
+                if (waited := time.monotonic() - start) > timeout_seconds:
+                    raise stuck
+                time.sleep(min(0.001 + waited / 10, 0.05))
+            try:
+                yield
+            finally:
+                self.release(number)
         finally:
-            self.release(number)
+            queue.release()
 
     @contextmanager
     def if_idle(self, number: int) -> Iterator[bool]:

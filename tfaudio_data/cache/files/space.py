@@ -24,6 +24,8 @@ ACCOUNTS = 0  # the number of its lock
 ACCOUNTS_TIMEOUT_SECONDS = 10.0
 DEFAULT_FLOOR_SHARE, DEFAULT_FLOOR_BYTES = 0.05, 10 << 30
 RECOUNT_SHARE = 0.05  # of the time, at most, while there are old files left to evict
+# With so much room to spare, the disk and the partial copies are looked at only once in so many seconds.
+AMPLE_BYTES, LOOK_SECONDS = 1 << 28, 1.0
 
 
 class NoRoom(OSError):
@@ -47,13 +49,14 @@ class Space:
         store, self._max_bytes, self._min_free_bytes = Store("files", 1, folder), max_bytes, min_free_bytes
         self._folder, self._root, self.locks = folder, store.folder, store.locks
         self._oldest: list[tuple[int, str]] = []  # as of the last count, the oldest last
-        self._recount_at = 0.0
+        self._recount_at = self._look_at = 0.0
+        self._ample = 0  # as of the last look, the size of all copies up to which there is room to spare
 
     def path(self, key: str) -> Path:
-        return self._root / key[0] / key
+        return self._root / f"{key[0]}/{key}"
 
     def partial(self, key: str) -> Path:
-        return self._root / "partial" / key
+        return self._root / f"partial/{key}"
 
     def _accounts(self) -> AbstractContextManager[None]:
         return self.locks.exclusive(ACCOUNTS, ACCOUNTS_TIMEOUT_SECONDS)
@@ -79,7 +82,7 @@ class Space:
 
     def _delete(self, path: Path) -> None:
         with suppress(FileNotFoundError):
-            used, size = self._used(), path.stat().st_size
+            size, used = path.stat().st_size, self._used()
             path.unlink()
             self._record(used - size)
 
@@ -101,7 +104,9 @@ class Space:
             raise NoRoom(f"its {size} bytes are over the cache's limit of {limit}", for_now=False)
         if size > free + used - floor:
             raise NoRoom(f"its {size} bytes would leave less than {floor} free on the disk", for_now=False)
-        return max(used + size - limit, floor + size - free)
+        most = min(limit, used + free - floor)
+        self._ample, self._look_at = most - AMPLE_BYTES, time.monotonic() + LOOK_SECONDS
+        return used + size - most
 
     def _evict(self, size: int, least: int) -> None:
         """Deletes the oldest idle files until `size` fits, and at least `least` bytes if there are so many."""
@@ -127,15 +132,17 @@ class Space:
 
         After the disk `was_full` in spite of the figures, as under a quota, old files go whatever these say.
         """
-        make_folder(self._root, self._folder)
+        make_folder(self.path(key).parent, self._folder)
+        stale = [path for path in (self.path(key), self.partial(key)) if path.exists()]
         with self._accounts():
-            self._delete(self.path(key))
-            self._delete(self.partial(key))
-            for other, _ in _files(self._root / "partial"):
-                self._delete_if_idle(self.partial(other))
-            self._evict(size, max(size, 1) * was_full)
-            make_folder(self.path(key).parent, self._folder)
-            self._record(self._used() + size)
+            for path in stale:
+                self._delete(path)
+            if (used := self._used()) + size > self._ample or was_full or time.monotonic() > self._look_at:
+                for other, _ in _files(self._root / "partial"):
+                    self._delete_if_idle(self.partial(other))
+                self._evict(size, max(size, 1) * was_full)
+                used = self._used()
+            self._record(used + size)
             file = open_file(self.partial(key), os.O_WRONLY | os.O_EXCL, self._folder)
             try:
                 os.ftruncate(file, size)

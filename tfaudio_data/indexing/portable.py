@@ -196,6 +196,7 @@ def _relocated(stored: Index, source: Source, old: str, new: str, copy: list[int
         problems=[Problem(name, place.replace(old, new), cause) for name, place, cause in stored.problems],
         notes=[note.replace(old, new) for note in stored.notes],
         watched=watched,
+        tables={key: (move(table), fields) for key, (table, fields) in stored.tables.items()},
         cwd=os.getcwd() if stored.cwd else None,
         copies={str(source.copy): [with_urls(source.path), _version(source.path) + copy, source.options]}
         if copy

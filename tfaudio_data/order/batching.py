@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from ..ops.keys import as_rank, descending, fold
+from ..ops.keys import as_rank, descending, fold, places_in
 from ..ops.steps import Function
 from ..plan.buckets import Buckets
 from .layout import LAYOUT, Layout, ranges
@@ -97,7 +97,7 @@ class Batcher:
         steps, rows, waiting, buckets = state
         order = descending(-buckets)
         ordered, places = tf.gather(buckets, order), tf.range(tf.size(order))
-        firsts = tf.searchsorted(ordered, tf.range(len(self._plan.capacities)))
+        firsts = places_in(ordered, tf.range(len(self._plan.capacities)))
         lasts = tf.where(tf.equal((places + 1 - tf.gather(firsts, ordered)) % self._capacity(ordered), 0))[:, 0]
         # A batch is given out when its last reference comes.
         lasts = tf.cast(tf.gather(lasts, descending(-tf.gather(order, lasts))), tf.int32)

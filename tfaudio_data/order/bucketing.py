@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..errors import warn
+from ..ops.keys import places_in
 from ..plan.buckets import choose_boundaries, divide_by_labels, plan_buckets
 from ..plan.budget import Budget
 from ..plan.kinds import Kinds
@@ -112,7 +113,7 @@ class Bucketing:
         return self.plan.boundaries[:: self.plan.divisions]
 
     def __call__(self, references: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        buckets = tf.searchsorted(self.boundaries, lengths)
+        buckets = places_in(self.boundaries, lengths)
         if self.plan.divisions == 1:
             return buckets
         beyond = self._label_lengths(self._references.rows(references))[:, None] > tf.gather(

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from ..ops.keys import places_in
+
 
 class Layout(NamedTuple):
     """Tensors, or NumPy arrays."""
@@ -21,7 +23,7 @@ LAYOUT = Layout(tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.int32)
 def ranges(starts: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The ranges end to end, and for each of their integers the number of its range."""
     borders, values = tf.raw_ops.RaggedRange(starts=starts, limits=starts + counts, deltas=tf.ones([], starts.dtype))
-    return values, tf.searchsorted(borders[1:], tf.range(borders[-1]), "right")
+    return values, places_in(borders, tf.range(tf.size(values, borders.dtype)), "right") - 1
 
 
 def empty_layout() -> Layout:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import sentencepiece
@@ -79,3 +81,17 @@ def test_hugging_face_s_ids_are_whole_and_cached_by_the_tokenizer_s_content(corp
     assert labels_of(corpus, made("-", "b", "a"))[0] == [2, 1, 0]
     monkeypatch.setattr(tad.Tokens, "_ids", None)
     assert labels_of(corpus, made("-", "a", "b")) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vocabulary", [["<pad>", "<unk>", *"|OLK"], [*"OLK|", "<unk>", "<pad>"]])
+def test_a_tokenizer_for_ctc_keeps_double_letters_and_has_its_own_blank(tmp_path, vocabulary):
+    try:
+        import transformers
+    except ImportError:
+        missing("transformers")
+    (path := tmp_path / "vocab.json").write_text(json.dumps({name: i for i, name in enumerate(vocabulary)}))
+    tokens = tad.Tokens(transformers.Wav2Vec2CTCTokenizer(path))
+    assert tokens.decode(tokens.encode("LOOK OO")) == "LOOK OO"
+    frames = [vocabulary.index(name) for name in [*"OO|LLO", "<pad>", *"OK||O"]]
+    assert tokens.decode_ctc(np.eye(6)[frames]) == tokens.tokenizer.decode(frames) == "O LOOK O"

@@ -92,7 +92,12 @@ class Encoder(Named, ABC):
 
 
 class TextEncoder(Encoder):
-    """A text to a sequence of labels, and back. Under CTC, 0 is the blank."""
+    """A text to a sequence of labels, and back."""
+
+    @property
+    def blank(self) -> int:
+        """Of CTC."""
+        return 0
 
     def normalize(self, text: str) -> str:
         """The text that a perfect model would give, and `ErrorRate` compares with."""
@@ -108,4 +113,4 @@ class TextEncoder(Encoder):
     def decode_ctc(self, logits: Any) -> str:
         """The best path through one utterance's [frames, len(self)] outputs."""
         best = np.asarray(logits).argmax(axis=-1)
-        return self.decode(best[(np.diff(best, prepend=0) != 0) & (best != 0)])
+        return self.decode(Unpadded(best[(np.diff(best, prepend=-1) != 0) & (best != self.blank)].tolist()))

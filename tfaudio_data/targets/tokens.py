@@ -5,6 +5,7 @@ import inspect
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -142,4 +143,15 @@ class Tokens(TextEncoder):
         ids = [label for label in np.asarray(labels).tolist() if label >= 0]
         while ids and ids[-1] == self.pad and not isinstance(labels, Unpadded):
             ids.pop()
-        return self.tokenizer.decode(ids, **_accepted(self.tokenizer, "decode", skip_special_tokens=True))
+        options = _accepted(self.tokenizer, "decode", skip_special_tokens=True)
+        return self.tokenizer.decode(ids, **options, **self._ungrouped)
+
+    @cached_property
+    def _ungrouped(self) -> dict[str, bool]:
+        """Hugging Face's tokenizers for CTC would take labels for frames, and make one letter of two equal ones."""
+        return _accepted(self.tokenizer, "_decode", group_tokens=False)
+
+    @property
+    def blank(self) -> int:
+        """Those tokenizers' models have the padding token for their blank."""
+        return (self.tokenizer.pad_token_id or 0) if self._ungrouped else 0

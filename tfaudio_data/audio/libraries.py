@@ -10,11 +10,12 @@ import soundfile
 
 # libavcodec's major versions whose structures start as native/ffmpeg/ffmpeg.h declares them.
 AVCODEC_VERSIONS = (61, 62)
+_find_spec = cache(find_spec)  # each shard that is opened asks
 
 
 def built_path(module: str) -> str | None:
     """Where the library is; None if it was not built, or TFAUDIO_DATA_NATIVE is 0."""
-    spec = find_spec(module)
+    spec = _find_spec(module)
     return spec.origin if spec and os.environ.get("TFAUDIO_DATA_NATIVE") != "0" else None
 
 

@@ -64,3 +64,20 @@ def test_a_label_has_the_line_of_its_first_event_in_the_corpus(folder):
         corpus = tad.open_corpus(folder / "t.csv", events=folder / "e.tsv")
     assert corpus._index.event_places == {"cat": f"{folder}/e.tsv, line 3", "dog": f"{folder}/e.tsv, line 4"}
     assert place(corpus, "events") == str(folder / "audio/b.wav")
+
+
+@pytest.mark.parametrize(
+    ("labels", "told"),
+    [
+        (lambda: tad.Floats(field="mos"), r't\.csv, line 6: .*b\.wav: utterance "b" has the mos .x.'),
+        (lambda: tad.MultiHot(["cat"], field="tags"), r'j\.csv, line 2: .*b\.wav: utterance "b" has .dog.'),
+        (lambda: tad.Classes(["dog"], field="tags"), r'j\.csv, line 3: .*a\.wav: utterance "a"'),
+        (lambda: tad.DecoderLabels(tad.Characters("dog", field="tags")), r"j\.csv, line 3: "),
+        (lambda: tad.FrameLabels(["cat"], 0.01), r"'dgo' .*first in .*e\.txt, line 2\)"),
+    ],
+)
+def test_a_pipeline_names_the_row_of_a_bad_value(folder, labels, told):
+    (folder / "e.txt").write_text("a.wav\t0\t1\tcat\nb.wav\t0\t1\tdgo\n")
+    corpus = tad.open_corpus(folder / "t.csv", join=folder / "j.csv", events=folder / "e.txt")
+    with pytest.raises(tad.CorpusError, match=told):
+        tad.Pipeline(corpus, labels=labels())

@@ -167,7 +167,7 @@ def balance(
     """As `mix`, of the values of a field such as "speaker" or "language". By default their shares are equal."""
     values = _plain(corpus)._index.spellings(field)
     if None in values:
-        problem = corpus._index.problem(values.index(None), f'has no "{field}" to balance by')
+        problem = corpus._index.problem(values.index(None), f'has no "{field}" to balance by', field)
         raise CorpusError(f"{problem} Name a field that all have, or filter the corpus first.")
     keys = {value: value_key(value) for value in sorted(set(map(str, values)), key=lambda text: (len(text), text))}
     shortest = {key: value for value, key in reversed(keys.items())}

@@ -27,7 +27,7 @@ def _groups(index: Index, field: str, seed: int) -> np.ndarray:
     """A number for each row's value, in the order of their hashes. One value in several spellings is one group."""
     values = spellings_of(index, field)
     if None in values:
-        lacking = index.problem(values.index(None), f'has no "{field}" to split by')
+        lacking = index.problem(values.index(None), f'has no "{field}" to split by', field)
         raise CorpusError(f"{lacking} Filter such utterances out first.")
     keys = {value: value_key(value) for value in values}
     # The key is not hashed unless it occurs: a corpus with only 7.0 has its split by that text.

@@ -1,12 +1,15 @@
 """A value is traced to the row of the table that gave it."""
 
 import json
+import shutil
 
 import pytest
 from builders import encode, signal
 
 import tfaudio_data as tad
+from tfaudio_data.cli import main
 from tfaudio_data.index import partners
+from tfaudio_data.indexing import building
 
 
 @pytest.fixture
@@ -81,3 +84,10 @@ def test_a_pipeline_names_the_row_of_a_bad_value(folder, labels, told):
     corpus = tad.open_corpus(folder / "t.csv", join=folder / "j.csv", events=folder / "e.txt")
     with pytest.raises(tad.CorpusError, match=told):
         tad.Pipeline(corpus, labels=labels())
+
+
+def test_a_shipped_index_names_the_table_where_it_is_now(folder, tmp_path_factory, monkeypatch):
+    assert main(["index", str(folder / "t.csv")]) == 0
+    moved = shutil.move(folder, tmp_path_factory.mktemp("moved"))
+    monkeypatch.setattr(building, "probe_entries", None)
+    assert place(tad.open_corpus(f"{moved}/t.csv"), "mos").startswith(f"{moved}/t.csv, line 6: ")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -182,8 +183,8 @@ def _records(stream: Index, rows: np.ndarray, shards: np.ndarray) -> Iterator[Re
     columns |= {name: stream.raw_strings(name, rows) for name in ("pieces", "recipe", "cause")}
     columns["path"] = stream.paths(rows)
     columns["copy"] = [copy_at(stream, path) for path in columns["path"]] if stream.copies else [None] * len(rows)
-    columns["place"] = map(stream.place, columns["path"])
-    return (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+    columns["place"] = map(stream.place, columns["path"]) if stream.copies else columns["path"]
+    return map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True)))
 
 
 def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> Iterator[Utterance]:
@@ -192,14 +193,15 @@ def utterances(index: Index, rows: Sequence[int] | np.ndarray | None = None) -> 
     streams = {name: index.stream(name) for name in ("", *index.streams)}
     for chunk in (rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)):
         shards = index.shards(chunk)
-        for name, text, format, events, fields, *records in zip(
+        records = zip(*(_records(stream, chunk, shards) for stream in streams.values()), strict=True)
+        by_name = list(map(dict, map(zip, repeat(tuple(streams)), records)))
+        yield from map(
+            Utterance,
             index.field("id", chunk),
             index.field("text", chunk),
+            [each[""]["place"] for each in by_name],
             index.strings("format", shards),
-            index.field("events", chunk) if index.has_events else [None] * len(chunk),
+            index.field("events", chunk) if index.has_events else repeat(None),
             zip(index.raw_strings("fields", chunk), index["window_start"][chunk].tolist(), strict=True),
-            *(_records(stream, chunk, shards) for stream in streams.values()),
-            strict=True,
-        ):
-            by_name = dict(zip(streams, records, strict=True))
-            yield Utterance(name, text, records[0]["place"], format, events, fields, by_name)
+            by_name,
+        )

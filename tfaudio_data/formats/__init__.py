@@ -1,7 +1,7 @@
 """One file per corpus format. Each finds its sources among paths, and lists their entries."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from fnmatch import fnmatch
 from functools import partial
 from itertools import takewhile
@@ -30,16 +30,24 @@ from .parsing.walking import walk
 from .strays import refuse_mixture
 
 # In the order in which they are asked. Archives are also looked for below a folder that holds no loose audio.
-ARCHIVES = (shar, nemo_tarred, oggzip, webdataset, hdf, parquet, tfrecord)
+ARCHIVES = (oggzip, webdataset, hdf, parquet, tfrecord)
 MANIFESTS = (lhotse, speechbrain, file_lists, table, manifest)
 Finder = Callable[[list[Path]], Iterable[Source]]
+
+
+def _archive_finders(folders: Container[Path]) -> list[Finder]:
+    """Sets of shards come first, and may be named by one of the `folders`."""
+    sets = [partial(module.find_sources, folders=folders) for module in (shar, nemo_tarred)]
+    return [*sets, *(module.find_sources for module in ARCHIVES)]
 
 
 def _claim(finders: Iterable[Finder], places: dict[Path, int]) -> list[tuple[int, Source]]:
     """The sources that are found, each with the place of its first path. Their paths are taken out of `places`."""
     sources = []
     for find in finders:
-        found = list(find(list(places))) if places else []
+        if not places:
+            break
+        found = list(find(list(places)))
         sources += [(min(places[path] for path in source.named), source) for source in found]
         for path in (path for source in found for path in source.named):
             places.pop(path, None)
@@ -66,7 +74,7 @@ def _refusal(path: Path, files: list[Path]) -> CorpusError:
 def _archives_among(files: Iterable[Path]) -> list[Source]:
     """A manifest speaks only if it is named, as it may list a part of the shards."""
     kept = (f for f in files if suffix_of(f) not in (".json", ".jsonl", ".txt") or f.name.startswith("cuts."))
-    return _in_order(_claim([module.find_sources for module in ARCHIVES], {f: i for i, f in enumerate(kept)}))
+    return _in_order(_claim(_archive_finders(()), {f: i for i, f in enumerate(kept)}))
 
 
 def _unless_pointers(list_entries: Callable[[Source], Iterable[Entry]], source: Source) -> Iterable[Entry]:
@@ -81,16 +89,17 @@ def find_sources(
 ) -> list[Source]:
     """The sources that `paths` name, in that order. `patterns` are what the user wrote for them."""
     places = {path: place for place, path in enumerate(paths)}
-    audio = {path: places.pop(path) for path in paths if folder.is_audio(path) and not path.is_dir()}
-    sources = _claim([kaldi.find_sources, *(module.find_sources for module in ARCHIVES)], places)
-    below = {path: list(walk(path)) if path.is_dir() else [path] for path in places} | {path: [path] for path in audio}
-    folders = [path for path in places if path.is_dir()]
+    named_folders = set(filter(os.path.isdir, paths))
+    audio = {path: places.pop(path) for path in paths if folder.is_audio(path) and path not in named_folders}
+    sources = _claim([partial(kaldi.find_sources, folders=named_folders), *_archive_finders(named_folders)], places)
+    folders = [path for path in places if path in named_folders]
+    below = {path: list(walk(path)) if path in named_folders else [path] for path in (*places, *audio)}
     for path in folders:
         others = [file for file in below[path] if not folder.is_audio(file)]
-        if len(others) < len(below[path]) and (archives := _archives_among(others)):
+        if 0 < len(others) < len(below[path]) and (archives := _archives_among(others)):
             refuse_mixture(path, list(filter(folder.is_audio, below[path])), archives)
     places |= audio
-    matched = [os.path.expanduser(each) for each in patterns if not os.path.exists(os.path.expanduser(each))]
+    matched = [each for each in map(os.path.expanduser, patterns if folders else ()) if not os.path.exists(each)]
     roots = {path for path in folders if not any(fnmatch(str(path), os.path.abspath(each)) for each in matched)}
     sources += _claim([lambda _: folder.find_sources(below, roots)], places)
     for path in [path for path in folders if path in places]:

@@ -9,8 +9,9 @@
 A file like `text`, named by itself, is a parallel file.
 """
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from .parsing.source import Entry, Features, Source, suffix_of
 from .parsing.values import claimed_seconds, parse_channel, parse_seconds
 
 _PART = re.compile(r"(?:wav|feats)\.scp|frame_shift|segments|text|(?:utt|spk)2[a-z_]+")
+_LISTINGS = ("wav.scp", "feats.scp", "segments")
 _IGNORED = ("spk2utt", "utt2num_frames", "utt2uniq")
 _IN_ARCHIVE = re.compile(r"(.+):(\d{1,18})(?:\[((?:\d+:\d+|:)?(?:,(?:\d+:\d+|:))?)\])?")
 _FIELD_NAMES = {"spk": "speaker", "lang": "language"}
@@ -37,20 +39,21 @@ def _listing(folder: Path) -> Path | None:
     return next(filter(Path.is_file, (folder / "wav.scp", folder / "feats.scp")), None)
 
 
-def find_sources(paths: list[Path]) -> Iterator[Source]:
-    folders: dict[Path, list[Path]] = {}
+def find_sources(paths: list[Path], folders: Container[Path]) -> Iterator[Source]:
+    found: dict[Path, list[Path]] = {}
     for path in paths:
-        folder = path if path.is_dir() else path.parent
-        if (folder is path or path.name in ("wav.scp", "feats.scp", "segments")) and _listing(folder):
-            folders.setdefault(folder, []).append(path)
-        elif path.suffix.lower() == ".scp" and folder is not path:
+        is_folder, name = path in folders, path.name
+        if (is_folder or name in _LISTINGS) and _listing(folder := path if is_folder else path.parent):
+            found.setdefault(folder, []).append(path)
+        elif not is_folder and name.lower().endswith(".scp"):
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format="kaldi")
-    for folder, named in folders.items():
-        parts = [file for file in folder.iterdir() if _PART.fullmatch(file.name) and file.name not in _IGNORED]
+    for folder, named in found.items():
+        names = [name for name in os.listdir(folder) if not name.startswith(".")]
+        parts = [folder / name for name in names if _PART.fullmatch(name) and name not in _IGNORED]
         # A glob over the folder names all that is in it, and a shorter one some of its files.
-        beside = {path for path in paths if path.parent == folder} - set(named)
-        is_whole = all(file in beside or file in named for file in folder.glob("[!.]*"))
-        rest = [path for path in beside if is_whole or _PART.fullmatch(path.name)]
+        beside = {path for path in paths if path.parent == folder}
+        is_whole = {path.name for path in beside}.issuperset(names)
+        rest = [path for path in beside.difference(named) if is_whole or _PART.fullmatch(path.name)]
         files = tuple(sorted(filter(Path.is_file, parts)))
         yield Source(_listing(folder) or folder, files, (*named, *rest), list_entries, is_archive=False, format="kaldi")
 

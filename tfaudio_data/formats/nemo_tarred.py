@@ -9,7 +9,7 @@ them. The members may have another suffix than the rows, as `--force_codec` leav
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from .parsing.tar import open_tar
 MANIFEST, SHARDED = "tarred_audio_manifest.json", "sharded_manifests"
 _TAR = re.compile(r"audio_(\d{1,9})\.tar")
 _VERSION = re.compile(r"tarred_audio_manifest_version_(\d{1,9})\.json")
+_SHARD_KEY = re.compile(r'"shard_id\s*"', re.IGNORECASE)
 Rows = list[tuple[str, dict[str, Any] | str]]
 
 
@@ -47,21 +48,18 @@ def _manifest_of(tar: Path, whole: Path) -> Path | None:
 
 
 def _is_listing(path: Path) -> bool:
+    if suffix_of(path) not in (".json", ".jsonl"):
+        return False
     if path.parent.name == SHARDED or path.name == MANIFEST:
         return suffix_of(path) == ".json"
-    is_json = suffix_of(path) in (".json", ".jsonl") and path.is_file()
-    return is_json and bool(re.search(r'"shard_id\s*"', read_head(path), re.IGNORECASE))
+    return path.is_file() and bool(_SHARD_KEY.search(read_head(path)))
 
 
 def _home(path: Path) -> Path:
     """The folder of the set that a manifest or a folder is part of."""
-    return (
-        path.parent.parent
-        if path.parent.name == SHARDED
-        else path
-        if path.is_dir() and path.name != SHARDED
-        else path.parent
-    )
+    if path.parent.name == SHARDED:
+        return path.parent.parent
+    return path if path.is_dir() and path.name != SHARDED else path.parent
 
 
 def _number(manifest: Path) -> int | None:
@@ -85,11 +83,11 @@ def _folders_of(manifests: list[Path], folders: list[Path]) -> dict[Path, Path]:
     }
 
 
-def _shards(paths: list[Path]) -> dict[Path, tuple[Path, list[Path]]]:
+def _shards(paths: list[Path], folders: Container[Path]) -> dict[Path, tuple[Path, list[Path]]]:
     """Each tar that the paths stand for, with its manifest and the paths that led to it."""
     named: dict[Path, dict[Path, list[Path]]] = defaultdict(dict)  # by folder
     for path in paths:
-        for tar in _tars(_home(path)).values() if path.is_dir() else [path] * bool(_TAR.fullmatch(path.name)):
+        for tar in _tars(_home(path)).values() if path in folders else [path] * bool(_TAR.fullmatch(path.name)):
             named[tar.parent].setdefault(tar, []).append(path)
     found: dict[Path, tuple[Path, list[Path]]] = {}
     manifests = sorted(filter(_is_listing, paths), key=lambda path: path.parent.name == SHARDED)
@@ -104,14 +102,15 @@ def _shards(paths: list[Path]) -> dict[Path, tuple[Path, list[Path]]]:
     latest = cache(_latest_manifest)
     for tar, by in (pair for tars in named.values() for pair in tars.items() if pair[0] not in found):
         whole = latest(tar.parent)
-        if beside := whole if by[0].is_dir() and whole.is_file() else _manifest_of(tar, whole):
+        if beside := whole if by[0] in folders and whole.is_file() else _manifest_of(tar, whole):
             found[tar] = beside, by
     order = {tar: place for place, tar in enumerate(tar for tars in named.values() for tar in tars)}
     return dict(sorted(found.items(), key=lambda pair: order.get(pair[0], 0)))
 
 
-def find_sources(paths: list[Path]) -> Iterator[Source]:
-    found = _shards(paths)
+def find_sources(paths: list[Path], folders: Container[Path]) -> Iterator[Source]:
+    if not (found := _shards(paths, folders)):
+        return
     extras = [path for path in paths if re.fullmatch(r"metadata(_version_\d+)?\.yaml", path.name)]
     tars = {folder: _tars(folder) for folder in {tar.parent for tar in found}}
     present = {folder: str(list(numbers)) for folder, numbers in tars.items()}

@@ -266,7 +266,7 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scal
     reader, held = _Reader(source, file, data, copy, scale), 0
     others = [name for name in file.schema_arrow.names if name not in reader.binary]
     entries: list[Entry | None] = []
-    stems: list[str] = []
+    paths, shard = [], str(source.path)
     for group in range(file.num_row_groups):
         for column in reader.binary.values():
             column.enter(group)
@@ -274,14 +274,19 @@ def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scal
             held += batch.select(others).nbytes
             check_inflated_size(source.path, held + (copy.size if copy else 0), len(data))
             for row in batch.to_pylist():
-                written = str(_audio_of(row.get(reader.roles.get("audio", ""))).get("path") or "")
-                written = storage.public(written) if "://" in written else written
-                stems.append(os.path.splitext(os.path.basename(written))[0])
-                place = f"{source.path}, row {len(entries)}"
-                entries.append(None if reader.is_skipped(row) else reader.entry(row, place))
-    counts = Counter(stems)
-    names = (stem if stem and counts[stem] == 1 else f"{source.path.stem}-{row}" for row, stem in enumerate(stems))
+                paths.append(_audio_of(row.get(reader.roles.get("audio", ""))).get("path"))
+                entries.append(None if reader.is_skipped(row) else reader.entry(row, f"{shard}, row {len(entries)}"))
+    if all(entry.id for entry in entries if entry):
+        return list(filter(None, entries))
+    names = _names(paths, source.path.stem)
     return [entry if entry.id else entry._replace(id=name) for entry, name in zip(entries, names, strict=True) if entry]
+
+
+def _names(paths: list[Any], shard: str) -> list[str]:
+    """For rows without an id: the stem of the path that their audio had, if no other has that."""
+    written = (storage.public(path) if "://" in path else path for path in (str(each or "") for each in paths))
+    counts = Counter(stems := [os.path.splitext(path.rpartition("/")[2])[0] for path in written])
+    return [stem if stem and counts[stem] == 1 else f"{shard}-{row}" for row, stem in enumerate(stems)]
 
 
 def _copied_entries(source: Source, file: Any, data: mmap.mmap, scale: Scale) -> list[Entry]:

@@ -9,7 +9,7 @@ way, or further audio; a custom field's .jsonl.gz has a line for each cut.
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -52,19 +52,19 @@ def _shards_in(folder: Path) -> Shards:
     return {number: files for number, files in shards.items() if files.keys() & {"cuts", *_MAIN}}
 
 
-def find_sources(paths: list[Path]) -> Iterator[Source]:
-    folders: dict[Path, Shards] = {}
+def find_sources(paths: list[Path], folders: Container[Path]) -> Iterator[Source]:
+    found: dict[Path, Shards] = {}
     named: dict[tuple[Path, str], list[Path]] = {}
     for path in paths:
-        match, is_folder = _FILE.fullmatch(path.name), path.is_dir()
+        match, is_folder = _FILE.fullmatch(path.name), path in folders
         if match or is_folder:
             folder = path if is_folder else path.parent
-            if folder not in folders:
-                folders[folder] = _shards_in(folder)
-            for number in folders[folder].keys() & {match[2]} if match and not is_folder else folders[folder]:
+            if folder not in found:
+                found[folder] = _shards_in(folder)
+            for number in found[folder].keys() & {match[2]} if match and not is_folder else found[folder]:
                 named.setdefault((folder, number), []).append(path)
     for (folder, number), by in named.items():
-        shards, files = folders[folder], folders[folder][number]
+        shards, files = found[folder], found[folder][number]
         for name in ("cuts", *_MAIN):
             if name not in files and (name == "cuts" or any(name in others for others in shards.values())):
                 missing = folder / f"{name}{number}.{'jsonl.gz' if name == 'cuts' else 'tar'}"

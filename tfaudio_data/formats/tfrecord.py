@@ -219,7 +219,7 @@ def list_entries(source: Source) -> list[Entry]:
 
 
 def _entries(source: Source, scale: Scale) -> list[Entry]:
-    entries: list[Entry] = []
+    entries, shard = list[Entry](), str(source.path)
     stem = re.sub(r"\.(tfrecords?|tfrec|tfr|gz|zlib)\b", "", source.path.name)
     with open(source.path, "rb") as file, Copy(source) as copy:
         head = file.read(_HEADER.size)
@@ -231,7 +231,7 @@ def _entries(source: Source, scale: Scale) -> list[Entry]:
         )
         try:
             for number, (offset, data) in enumerate(stream):
-                entry = Entry(f"{stem}-{number}", "", place=f"{source.path}, record {number}")
+                entry = Entry(f"{stem}-{number}", "", place=f"{shard}, record {number}")
                 try:
                     if data is None:
                         raise ValueError("is damaged: its record fails its checksum")

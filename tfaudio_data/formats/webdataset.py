@@ -40,7 +40,7 @@ Sample = dict[str, Member]
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
     for path in paths:
-        if path.name.lower().endswith(SUFFIXES) and not path.is_dir():
+        if path.name.lower().endswith(SUFFIXES) and not os.path.isdir(path):
             yield Source(path, (path,), (path,), list_entries, True, "webdataset")
 
 

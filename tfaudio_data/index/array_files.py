@@ -19,6 +19,11 @@ def is_repeated(array: np.ndarray) -> bool:
     return array.strides == (0,) and len(array) > 0
 
 
+def repeated(array: np.ndarray, length: int) -> np.ndarray:
+    """Its first value, as np.broadcast_to gives it in five times as long. That counts, with a call for each column."""
+    return np.ndarray(length, array.dtype, array[:1].tobytes(), 0, (0,))
+
+
 def write_arrays(arrays: Mapping[str, np.ndarray], file: IO[bytes], header: Any = None) -> None:
     stored = {name: array[:1] if is_repeated(array) else array for name, array in arrays.items()}
     layout = {name: (array.dtype.str, len(array), len(arrays[name])) for name, array in stored.items()}
@@ -37,7 +42,6 @@ def read_arrays(path: Path, mapped: bool = True, skip_bytes: int = 0) -> tuple[A
     for name, (dtype, stored_length, length) in dict(layout).items():
         offset += -offset % 64
         stored = np.frombuffer(data, dtype, stored_length, offset)
-        # As np.broadcast_to gives it, which would take most of the time of opening a small corpus.
-        arrays[name] = stored if stored_length == length else np.ndarray(length, stored.dtype, stored, 0, (0,))
+        arrays[name] = stored if stored_length == length else repeated(stored, length)
         offset += stored.nbytes
     return arrays, header

@@ -72,7 +72,7 @@ def pack_strings(name: str, values: Sequence[bytes]) -> dict[str, np.ndarray]:
 
 
 def encode(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    return text.encode("utf-8", "surrogatepass")
 
 
 def code_points(text: str) -> np.ndarray:

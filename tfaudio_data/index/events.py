@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 
 from .array_files import Arrays
-from .columns import encode
+from .columns import encode, pack_strings
 
 EVENT = np.dtype([("start", "<f8"), ("end", "<f8"), ("label", "<u8")])
 Event = tuple[float, float, str]
@@ -112,6 +112,8 @@ class Timelines:
 def event_arrays(rows: Sequence[Sequence[Event] | None], starts: Any, ends: Any) -> tuple[Arrays, list[str]]:
     """The columns and the names of the labels, for rows that each have the events of their own recording."""
     are_known = [events is not None for events in rows]
+    if not any(are_known):
+        return pack_strings("events", [b""] * len(rows)) | {"has_events": np.array(are_known, bool)}, []
     timelines, names = Timelines.of([events for events in rows if events is not None])
     recordings = np.where(are_known, np.cumsum(are_known, dtype=np.int64) - 1, -1)
     return timelines.arrays(recordings, np.asarray(starts, float), np.asarray(ends, float)), names

@@ -1,6 +1,7 @@
 """The index: one row per utterance, in flat arrays that are mapped from the cache."""
 
 import dataclasses
+import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -12,7 +13,7 @@ import numpy as np
 
 from ..cache.store import digest
 from ..errors import Problem
-from .array_files import is_repeated, read_arrays, write_arrays
+from .array_files import is_repeated, read_arrays, repeated, write_arrays
 from .columns import AUDIO_FIELD, COLUMNS, SHARD_STRINGS, STRINGS, code_points, column_of
 from .events import Events, event_lister
 from .fields import Fields
@@ -26,14 +27,14 @@ _PER_ROW = {*COLUMNS, "fields_ends", *(f"{name}_sizes" for name in STRINGS)}
 
 def _compact(name: str, array: np.ndarray) -> np.ndarray:
     """A column of equal entries takes the memory of one."""
-    if column_of(name) in _PER_ROW and not is_repeated(array) and (array == array[:1]).all():
-        return np.broadcast_to(array[:1].copy(), len(array))
+    if len(array) and not is_repeated(array) and column_of(name) in _PER_ROW and array[0] == array[-1]:
+        return array if np.count_nonzero(array != array[0]) else repeated(array, len(array))
     return array
 
 
 def _concatenate(name: str, parts: Sequence[np.ndarray]) -> np.ndarray:
     if all(is_repeated(part) and part[0] == parts[0][0] for part in parts):
-        return np.broadcast_to(parts[0][:1], sum(map(len, parts)))
+        return repeated(parts[0], sum(map(len, parts)))
     return _compact(name, np.concatenate(parts))
 
 
@@ -105,7 +106,7 @@ class Index:
         return map(bytes, map(data.__getitem__, map(slice, (ends - sizes).tolist(), ends.tolist())))
 
     def strings(self, name: str, rows: Any = slice(None)) -> list[str]:
-        return [value.decode(errors="surrogatepass") for value in self.raw_strings(name, rows)]
+        return [value.decode("utf-8", "surrogatepass") for value in self.raw_strings(name, rows)]
 
     def text_points(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """The code points of a run of rows' texts end to end, and how many each has. It makes no string for a row."""
@@ -123,7 +124,7 @@ class Index:
         if not len(self["name"]):
             return list(map(list(map(os.fsdecode, roots)).__getitem__, numbers.tolist()))
         names = self.raw_strings("name", rows)
-        return [os.fsdecode(roots[number] + name) for number, name in zip(numbers.tolist(), names, strict=True)]
+        return list(map(os.fsdecode, map(operator.add, map(roots.__getitem__, numbers.tolist()), names)))
 
     @property
     def streams(self) -> list[str]:
@@ -181,7 +182,7 @@ class Index:
             values = map(event_lister(self.event_names), self.raw_strings("events", rows))
         else:
             return [fields.get(name) for fields in self.fields(rows)]
-        return [value if has else None for value, has in zip(values, self[f"has_{name}"][rows], strict=True)]
+        return [value if has else None for value, has in zip(values, self[f"has_{name}"][rows].tolist(), strict=True)]
 
     def spellings(self, name: str, rows: Any = slice(None)) -> list[str | None]:
         """The values of `field` as text: as the file has them, where that is text. They name classes and key splits."""

@@ -23,7 +23,8 @@ def chunks(array: np.ndarray, dtype: Any = None) -> Iterator[np.ndarray]:
     """Contiguous pieces."""
     for start in range(0, len(array), _CHUNK):
         yield np.ascontiguousarray(array[start : start + _CHUNK], dtype)
-        let_go(array)
+        if array.nbytes > mmap.PAGESIZE:
+            let_go(array)
 
 
 def content_digest(*arrays: np.ndarray, dtype: Any = None) -> str:

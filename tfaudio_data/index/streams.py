@@ -29,7 +29,7 @@ def path_columns(stream: str, paths: Sequence[str], stamps: Stamps) -> Arrays:
 
 def _column(values: Sequence[int], dtype: type) -> np.ndarray:
     if values and values.count(values[0]) == len(values):  # as in most columns
-        return np.full(len(values), values[0], np.int64).astype(dtype)
+        return np.array(values[:1], np.int64).astype(dtype).repeat(len(values))
     return np.fromiter(values, np.int64, len(values)).astype(dtype)
 
 

@@ -128,7 +128,8 @@ def _scan(source: Source, *, parallel: bool, rebuild: bool) -> Index:
     with closing(Held([source.copy] if source.is_archive else [])):
         index = None if rebuild else portable.read(source)
         if index is None:
-            index = Index.join(list(_shards(source, parallel)))
+            shards = list(_shards(source, parallel))
+            index = Index.join(shards) if len(shards) > 1 else shards[0].compact()
             if not len(index) and not index.problems:
                 index.notes.append(f"{origin}: it lists no utterances.")
         if known and (own := stamp(source.copy)):

@@ -18,6 +18,7 @@ from .pack_stamps import read_stamp
 
 PACKS = Store("packs", 1)
 _PACKED = re.compile(r"(.*/(?:shard-|recording\.))(\d{6,})(\.(?:tar|ogg\.zip|hdf|tfrecord|parquet))", re.DOTALL)
+_HASH = re.compile(r"-[0-9a-f]{16}(?=\.)")
 _NUMBERED = (
     re.compile(r"(.*-)(\d{1,9})(-of-(\d{1,9})[^/]*)"),
     re.compile(r"(.*\D)(\d{1,9})((?:[^\d/]*/)?[^\d/]*)"),
@@ -28,11 +29,11 @@ def _gaps(paths: Iterable[str]) -> Iterator[str]:
     """A message for each set with gaps. A shard that is there, but was not named, was left out on purpose."""
     sets: dict[tuple[str, str, int], dict[int, str]] = {}
     for path in paths:
-        stem, suffix = re.fullmatch(r"(.*?)(\.h5|\.hdf5|\.bz2|)", path, re.DOTALL).groups()  # type: ignore[union-attr]
-        if match := _NUMBERED[0].fullmatch(stem) or _NUMBERED[1].fullmatch(stem):
+        stem, suffix = os.path.splitext(path) if path.endswith((".h5", ".hdf5", ".bz2")) else (path, "")
+        if match := ("-of-" in stem and _NUMBERED[0].fullmatch(stem)) or _NUMBERED[1].fullmatch(stem):
             total = int(match[4]) if match.re is _NUMBERED[0] else 0
             # Hugging Face may end each name with a hash of its own.
-            end = re.sub(r"-[0-9a-f]{16}(?=\.)", "-*", match[3]) + suffix
+            end = _HASH.sub("-*", match[3]) + suffix
             sets.setdefault((match[1], end, total), {})[int(match[2])] = match[2]
     for (start, end, total), found in sets.items():
         low, high = min(found), max(found)
@@ -70,8 +71,9 @@ def _fault_of_pack(shards: dict[int, str]) -> str:
 
 def _unfinished(paths: Iterable[str]) -> Iterator[str]:
     for start, end in sorted({(match[1], match[3]) for match in map(_PACKED.fullmatch, paths) if match}):
-        beside = map(_PACKED.fullmatch, glob.glob(f"{glob.escape(start)}*{end}"))
-        shards = dict(sorted((int(match[2]), match[0]) for match in beside if match))
+        folder = os.path.join(os.path.dirname(start), "")
+        beside = filter(None, (_PACKED.fullmatch(folder + name) for name in os.listdir(folder)))
+        shards = dict(sorted((int(match[2]), match[0]) for match in beside if match.group(1, 3) == (start, end)))
         yield PACKS.entry([(path, stamp_of(path)) for path in shards.values()]).get(
             lambda path: json.loads(path.read_bytes()),
             partial(_fault_of_pack, shards),

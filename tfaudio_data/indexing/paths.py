@@ -91,7 +91,8 @@ def paths_of(patterns: list[str]) -> list[Path]:
     for path in (Path(name) for pattern in patterns for name in _expand(pattern)):
         # A file's own name is kept even if it is a link, as it may be all that tells the format or the id.
         is_folder = path.is_dir()
-        real = resolved(path) if is_folder else resolved(path.parent) / path.name
+        parent = path if is_folder else path.parent
+        real = path if resolved(parent) == parent else resolved(parent) / ("" if is_folder else path.name)
         if real in seen:
             raise CorpusError(f"{path}: it is named twice, which would repeat its utterances. Name it once.")
         seen.add(real)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
@@ -27,11 +28,10 @@ from .spans import ends_with_recording, extent, played_rate
 
 _NO_STAMP = [-1]  # that a file could have
 MAX_WATCHED = 64  # of a shard's files that are also checked as they are read. More would slow down opening
-# Where some samples lie; whether that was taken from the bytes of their file, which must then keep its size; a remark.
-_Placed = tuple[Stored, bool, str]
 
 
-def _audio(entry: Entry, audio: Found) -> _Placed:
+def _audio(entry: Entry, audio: Found) -> tuple[Stored, bool, str]:
+    """And whether that rests on the bytes of its file, which must then keep its size; and a remark."""
     if entry.problem:
         raise own_failure(entry)
     if not isinstance(audio, Probe):
@@ -44,17 +44,17 @@ def _audio(entry: Entry, audio: Found) -> _Placed:
     rate = played_rate(entry, audio.sample_rate)
     rests_on_bytes = size > 0 or (start + num_samples == audio.num_samples and ends_with_recording(entry, audio))
     stored = Stored(
-        *(entry.path, entry.pieces, b"", offset, size, entry.inflated_size, entry.crc, start - first, num_samples),
-        *(rate, audio.sample_rate * (rate != audio.sample_rate), audio.channels, entry.channel, codec, 0, 0, first),
-    )
+        entry.path, entry.pieces, b"", offset, size, entry.inflated_size, entry.crc, start - first, num_samples,
+        rate, audio.sample_rate * (rate != audio.sample_rate), audio.channels, entry.channel, codec, 0, 0, first,
+    )  # fmt: skip
     return stored, rests_on_bytes, remark or audio.remark
 
 
-def _features(features: Features) -> _Placed:
+def _features(features: Features) -> Stored:
     check_length(num_values := features.num_frames * features.num_bins)
     place = Stored(features.path, features.pieces, encode_fields(features.recipe), features.offset, features.size)
     place = place._replace(num_bins=features.num_bins, frame_shift_ns=round(features.frame_shift * 1e9))
-    return place._replace(num_samples=num_values, codec=Codec.PCM_FLOAT32), True, ""
+    return place._replace(num_samples=num_values, codec=Codec.PCM_FLOAT32)
 
 
 def _with_checked_events(entry: Entry) -> Entry:
@@ -75,10 +75,9 @@ class _Shard:
     def __init__(self, stamps: Stamps) -> None:
         self._stamps, self._index = stamps, Index({}, [], [], {})
         self._entries: dict[int, Entry] = {}  # by their positions
-        self._streams: dict[str, dict[int, Stored]] = {"": {}}  # by row
-        self._resting: dict[
-            str, dict[int, str]
-        ] = {}  # for each stream, the rows that rest on the bytes of a loose file
+        # By stream and row: where the samples lie, and the loose files on whose bytes that rests.
+        self._streams: dict[str, dict[int, Stored]] = defaultdict(dict, {"": {}})
+        self._resting: dict[str, dict[int, str]] = defaultdict(dict)
 
     def _place(self, entry: Entry) -> str:
         path = "" if entry.command or (self._stamps and entry.place and entry.size >= 0) else entry.path
@@ -101,24 +100,29 @@ class _Shard:
             if path not in index.watched and not storage.is_remote(path):
                 index.watched[path] = stamp(path)
 
-    def _partner(self, name: str, entry: Entry, audio: Found) -> _Placed:
+    def _partner(self, name: str, entry: Entry, audio: Found) -> tuple[Stored, bool]:
         try:
-            return _audio(entry, audio)
+            return _audio(entry, audio)[:2]
         except AudioError as error:
             self._watch_failure(entry, error)
             field = f'"{name}" ' * bool(name)
-            return Stored(cause=encode(f"has an audio field {field}({self._place(entry)}) that {error}")), False, ""
+            return Stored(cause=encode(f"has an audio field {field}({self._place(entry)}) that {error}")), False
+
+    def _keep(self, stream: str, row: int, stored: Stored, rests_on_bytes: bool) -> None:
+        self._streams[stream][row] = stored
+        if rests_on_bytes and stored.path not in self._stamps:
+            self._resting[stream][row] = stored.path
 
     def add(self, position: int, entry: Entry, audio: Found, partners: Iterator[Found]) -> None:
-        index, row, streams = self._index, len(self._entries), {}
+        index, row, further = self._index, len(self._entries), {}
         if entry.from_cwd or entry.rests_on or entry.is_passing:
             self._watch(entry)
         for name, partner in entry.audio_fields.items() if entry.audio_fields else ():
-            streams[AUDIO_FIELD + name] = self._partner(name, partner, next(partners))
+            further[AUDIO_FIELD + name] = self._partner(name, partner, next(partners))
         try:
-            streams[""] = _audio(entry, audio)
+            stored, rests_on_bytes, remark = _audio(entry, audio)
             if entry.features:
-                streams[FEATURES] = _features(entry.features)
+                further[FEATURES] = _features(entry.features), True
             self._entries[position] = _with_checked_events(entry) if entry.events else entry
         except AudioError as error:
             if isinstance(error, NeedsPacking):
@@ -126,12 +130,11 @@ class _Shard:
             index.problems.append(Problem(entry.id, self._place(entry), str(error)))
             self._watch_failure(entry, error)
             return
-        for name, (stored, rests_on_bytes, remark) in streams.items():
-            self._streams.setdefault(name, {})[row] = stored
-            if rests_on_bytes and stored.path not in self._stamps:
-                self._resting.setdefault(name, {})[row] = stored.path
-            if remark and not name:
-                index.notes.append(str(Problem(entry.id, self._place(entry), remark)))
+        self._keep("", row, stored, rests_on_bytes)
+        for name, placed in further.items():
+            self._keep(name, row, *placed)
+        if remark:
+            index.notes.append(str(Problem(entry.id, self._place(entry), remark)))
 
     def _sizes(self) -> dict[str, int]:
         """Of the loose files whose bytes the rows rest on. Where they are few, opening checks them too."""

@@ -45,6 +45,8 @@ def _probe_raw(entry: Entry, raw: Raw) -> Probe:
 
 def probe_entries(entries: Sequence[Entry]) -> list[Found]:
     """For each entry, what its audio is or why it cannot be used."""
+    if not entries:
+        return []
     has_urls = any("://" in entry.path for entry in entries)
     return probe_remote(entries, _probe_whole) if has_urls else _probe_whole(entries)
 

@@ -25,7 +25,7 @@ def is_title(line: str) -> bool:
 
 def json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any] | str]]:
     """The place of each row, and its object or why it is none. Titles and comments are passed over."""
-    useless, at_top = 0, True
+    useless, at_top, name = 0, True, str(path)
     for number, line in read_lines(path):
         row: dict[str, Any] | str
         try:
@@ -36,7 +36,7 @@ def json_lines(path: Path) -> Iterator[tuple[str, dict[str, Any] | str]]:
                 raise CorpusError(f"{path}, line {number}: it {row}, like the {useless - 1} lines above it.") from None
             if (at_top and number <= MAX_TITLE_LINES and is_title(line)) or line.lstrip().startswith(("#", "//")):
                 continue
-        yield f"{path}, line {number}", row
+        yield f"{name}, line {number}", row
 
 
 def parse_object(line: str) -> dict[str, Any]:

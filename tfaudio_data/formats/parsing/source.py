@@ -160,4 +160,5 @@ def suffix_of(path: Path) -> str:
     >>> suffix_of(Path("cuts.JSONL.gz"))
     '.jsonl'
     """
-    return os.path.splitext(path.name.lower().removesuffix(".gz"))[1]
+    stem, dot, suffix = path.name.lower().removesuffix(".gz").rpartition(".")
+    return dot + suffix if stem.strip(".") else ""

@@ -21,9 +21,13 @@ def walk(root: Path) -> Iterator[Path]:
             )
         if (real := folder.resolve()) not in seen:
             seen.add(real)
-            for child in sorted(os.scandir(folder), key=lambda child: child.name):
-                name = child.name
-                if not name.startswith(".") and name != "__MACOSX" and not name.endswith(INDEX_SUFFIX):
-                    yield from below(folder / name, depth + 1) if child.is_dir() else [folder / name]
+            inner = {child.name for child in os.scandir(folder) if child.is_dir()}
+            for name, child in sorted({child.name: child for child in folder.iterdir()}.items()):
+                if name.startswith(".") or name == "__MACOSX" or name.endswith(INDEX_SUFFIX):
+                    continue
+                if name in inner:
+                    yield from below(child, depth + 1)
+                else:
+                    yield child
 
     return below(root, 0)

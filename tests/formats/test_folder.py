@@ -100,3 +100,11 @@ def test_a_git_lfs_pointer_is_called_that(tmp_path, name):
     (tmp_path / name).write_text(POINTER)
     with pytest.raises(tad.CorpusError, match="Git LFS pointer"):
         tad.open_corpus(tmp_path / name)
+
+
+@pytest.mark.parametrize(("top", "labels"), [("data", ["dog", "cat"]), ("more", ["data", "more"])])
+def test_one_folder_around_the_splits_is_no_class(tmp_path, top, labels):
+    for name in ("data/test/dog/a.wav", f"{top}/train/cat/b.wav"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_bytes(encode(signal(400)))
+    assert tad.open_corpus(tmp_path).field("label") == labels

@@ -136,3 +136,10 @@ def test_a_table_from_a_spreadsheet_is_not_passed_over(tmp_path, name, line):
     (tmp_path / name).write_text(line)
     with pytest.raises(tad.CorpusError, match=f"{name}, line 1: none of the file's ids.*a space"):
         tad.open_corpus(tmp_path)
+
+
+def test_an_archive_that_is_a_git_lfs_pointer_is_called_that(tmp_path):
+    (tmp_path / "a.ark").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "wav.scp").write_text("a a.ark:900\n")
+    with pytest.raises(tad.CorpusError, match=r"a\.ark: .*Git LFS pointer"):
+        tad.open_corpus(tmp_path)

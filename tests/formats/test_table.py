@@ -143,3 +143,19 @@ def test_an_id_that_a_json_object_has_twice_is_not_dropped(tmp_path):
     path = saved(tmp_path, '{"a": {"wav": "é 1.wav"}, "a": {"wav": "é 1.wav"}, "b": {"x": 1, "x": 2}}', "t.json")
     assert "Ids repeat 1 time" in opened(path)[1]
     assert causes(path) == {"b": "has a key twice"}
+
+
+def test_signs_and_short_exponents_are_numbers(tmp_path):
+    (tmp_path / "a.wav").write_bytes(encode(signal(400)))
+    (tmp_path / "t.csv").write_text("id,path,snr\na,a.wav,+5\nb,a.wav,1e-3\nc,a.wav,-.5\n")
+    assert tad.open_corpus(tmp_path / "t.csv").field("snr") == [5, 0.001, -0.5]
+
+
+@pytest.mark.parametrize("speaker", ["anna", ""])
+def test_a_second_cell_that_repeats_is_not_the_text_of_ljspeech_s_layout(tmp_path, speaker):
+    (tmp_path / "wavs").mkdir()
+    for name in "ab":
+        (tmp_path / f"wavs/{name}.wav").write_bytes(encode(signal(400)))
+    (tmp_path / "metadata.csv").write_text(f"a|{speaker}|one\nb|{speaker}|two\n")
+    corpus = tad.open_corpus(tmp_path / "metadata.csv")
+    assert (corpus.texts, corpus.speakers) == (["one", "two"], [speaker or None] * 2)

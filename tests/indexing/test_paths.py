@@ -1,6 +1,8 @@
 import pytest
 from braceexpand import braceexpand
+from builders import encode, signal
 
+import tfaudio_data as tad
 from tfaudio_data import CorpusError
 from tfaudio_data.indexing import paths
 
@@ -24,3 +26,12 @@ def test_a_linked_folder_keeps_its_name_and_is_not_read_twice(tmp_path):
     assert paths.paths_of([f"{tmp_path}/yes/.."]) == [tmp_path / "store"]
     with pytest.raises(CorpusError, match="named twice"):
         paths.paths_of([f"{tmp_path}/yes", f"{tmp_path}/store/session"])
+
+
+@pytest.mark.parametrize("path", ["caf\u00e9", "caf\u00e9/\u00fc.wav", "caf\u00e9\\*.wav", "{root}/caf\u00e9/"])
+def test_a_path_that_is_typed_finds_its_file_in_another_unicode_form(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cafe\u0301").mkdir()
+    (tmp_path / "cafe\u0301/u\u0308.wav").write_bytes(encode(signal(400)))
+    assert tad.open_corpus(path.format(root=tmp_path)).num_samples == 400
+    assert tad.open_corpus([{"path": "\u00fc.wav"}], data_root="caf\u00e9").num_samples == 400

@@ -1,13 +1,16 @@
 """Lists without a header.
 
 LJ001-0001|the text|the normalized text     LJSpeech's metadata.csv, whose audio is wavs/ID.wav; nothing is quoted
+a|a speaker, or nothing|the text            told from that by a second cell that repeats
 wavs/a.wav|the text                         the same with a path, as speech synthesis recipes have it
 yes/0a7c2a8d_nohash_0.wav                   Speech Commands' lists; the folder is the label
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,7 @@ from ..index.names import name_key
 from .parsing.fields import NAMES, plain_name
 from .parsing.limits import MAX_TITLE_LINES
 from .parsing.lines import read_head, read_lines
-from .parsing.manifests import row_entries
+from .parsing.manifests import HEAD_ROWS, row_entries
 from .parsing.names import names_audio
 from .parsing.source import Entry, Source, suffix_of
 from .speech_commands import speaker_of
@@ -64,12 +67,19 @@ def find_sources(paths: list[Path]) -> Iterator[Source]:
             yield Source(path, (path,), (path,), list_entries, is_archive=False, format=format)
 
 
-def _spoken(line: str) -> dict[str, Any] | str:
+def _spoken(line: str, names: Sequence[str]) -> dict[str, Any] | str:
     name, *texts = _cells(line)
     if not 1 <= len(texts) <= len(_TEXTS):
         return f"has {len(texts) + 1} cells, not `id|text` or `id|text|normalized text`"
     audio = {"audio": name} if names_audio(name) else {"id": name, "audio": f"{name}.wav"}
-    return audio | dict(zip(_TEXTS, texts, strict=False))
+    return audio | {name: text for name, text in zip(names, texts, strict=False) if text or name != "speaker"}
+
+
+def _has_text_last(rows: Iterable[tuple[str, dict[str, Any] | str]]) -> bool:
+    """Whether the second cell is empty, or a speaker. A text would have only one normalized form."""
+    head = [row for _, row in islice(rows, HEAD_ROWS) if isinstance(row, dict) and row.get(_TEXTS[1])]
+    second, third = ({row[name] for row in head} for name in _TEXTS)
+    return second == {""} or 2 * len(second) <= len(third) > 0
 
 
 def _listed(line: str) -> dict[str, Any] | str:
@@ -82,17 +92,18 @@ def _listed(line: str) -> dict[str, Any] | str:
 def list_entries(source: Source) -> Iterator[Entry]:
     path, is_spoken = source.path, source.format == "ljspeech"
 
-    def rows() -> Iterator[tuple[str, dict[str, Any] | str]]:
+    def rows(names: Sequence[str] = _TEXTS) -> Iterator[tuple[str, dict[str, Any] | str]]:
         at_top = True
         for number, line in read_lines(path):
             at_top = at_top and not (_is_spoken(line, path) if is_spoken else _is_path(line))
             if not at_top and line.strip("| \t\n") and not line.startswith("# "):
-                yield f"{path}, line {number}", (_spoken if is_spoken else _listed)(line.rstrip("\n"))
+                yield f"{path}, line {number}", _spoken(line.rstrip("\n"), names) if is_spoken else _listed(line)
 
     if is_spoken and source.options.data_root and os.path.isdir(wavs := f"{source.options.data_root}/wavs"):
         first = next(row for _, row in rows() if isinstance(row, dict))
         source = source._replace(options=source.options._replace(data_root=wavs)) if "id" in first else source
-    for entry in row_entries(source, rows, [path.parent / "wavs", path.parent] if is_spoken else ()):
+    names = ("speaker", "text") if is_spoken and _has_text_last(rows()) else _TEXTS
+    for entry in row_entries(source, partial(rows, names), [path.parent / "wavs", path.parent] if is_spoken else ()):
         if source.options.is_parallel and entry.fields:
             entry.fields.pop("audio", None)
         yield entry

@@ -7,6 +7,7 @@ tree is LibriSpeech's.
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
@@ -80,10 +81,24 @@ def _roots_of_splits(folders: Iterable[tuple[str, list[str]]]) -> set[str]:
     return {root for root, count in splits.items() if 2 * count >= len(tops[root])}
 
 
+def _past_wrappers(below: dict[str, tuple[str, list[str]]]) -> dict[str, tuple[str, list[str]]]:
+    """A root that holds nothing but one folder of splits, such as data/ in a clone, gives way to that."""
+    inner = {folder: (f"{root}{parts[0]}/", parts[1:]) for folder, (root, parts) in below.items() if parts}
+    tops = Counter(root for root, _ in {(root, "".join(parts[:1])) for root, parts in below.values()})
+    wrappers = _roots_of_splits(inner.values())
+    without_splits = tops.keys() - _roots_of_splits(below.values())
+    return below | {
+        folder: moved
+        for folder, moved in inner.items()
+        if moved[0] in wrappers and (root := below[folder][0]) in without_splits and tops[root] == 1
+    }
+
+
 def _list_entries(roots: list[str], source: Source) -> Iterable[Entry]:
     listings = [file for file in source.files if file.name.endswith(".txt")]
     paths = list(map(str, source.files[: len(source.files) - len(listings)]))
     below = {folder: _below_root(folder, roots) for folder in {path.rpartition("/")[0] for path in paths}}
+    below = _past_wrappers(below) if source.format == "folder" else below
     has_splits = _roots_of_splits(below.values()) if source.format == "folder" else set()
 
     @cache

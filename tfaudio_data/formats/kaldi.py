@@ -22,6 +22,7 @@ from ..audio.stored import read_stored
 from ..errors import CorpusError
 from .parsing.arrays import parse_frame_shift
 from .parsing.kaldi_matrices import HEADER_BYTES, matrix_features
+from .parsing.lfs import IS_POINTER, is_pointer
 from .parsing.lines import read_head, read_lines
 from .parsing.locating import Locator
 from .parsing.names import ByName
@@ -102,11 +103,11 @@ def _files_in(scp: Path) -> Iterator[str]:
 
 
 def _head(path: str, offset: int) -> bytes:
-    return bytes(
-        read_stored(path, offset, HEADER_BYTES)
-        if storage.is_remote(path)
-        else read_stored(path)[offset:][:HEADER_BYTES]
-    )
+    if storage.is_remote(path):
+        return bytes(read_stored(path, offset, HEADER_BYTES))
+    if is_pointer(data := read_stored(path)):
+        raise AudioError(f"lies in a file that {IS_POINTER}")
+    return bytes(data[offset:][:HEADER_BYTES])
 
 
 def stored_matrix(written: str, locate: Locator) -> Features:

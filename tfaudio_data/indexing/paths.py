@@ -12,6 +12,7 @@ from braceexpand import braceexpand
 from .. import storage
 from ..errors import CorpusError
 from ..formats.folder import is_audio
+from ..formats.parsing.locating import as_stored
 from ..formats.parsing.source import INDEX_SUFFIX
 
 MAX_EXPANSIONS = 1_000_000
@@ -50,14 +51,17 @@ def expand_braces(pattern: str) -> list[str]:
         return [pattern]
 
 
+def _matches(name: str) -> list[str]:
+    return [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
+
+
 def _expand(pattern: str) -> Iterator[str]:
     """A path that exists stands for itself, whatever characters it holds."""
     if os.path.exists(pattern):
         yield pattern
         return
     for name in map(os.path.expanduser, expand_braces(pattern)):
-        matches = [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True))
-        if not matches:
+        if not (matches := _matches(name) or _matches(as_stored(name))):
             cause = "the pattern matches no file" if glob.has_magic(name) else "there is no such file or folder"
             raise CorpusError(f"{name}: {cause}. Check the path; the working directory is {os.getcwd()}.")
         yield from matches

@@ -12,6 +12,7 @@ from ..errors import CorpusError
 from ..formats import find_sources
 from ..formats.memory import is_table, table_source
 from ..formats.parsing.fields import ROLES
+from ..formats.parsing.locating import as_stored
 from ..formats.parsing.source import SAMPLE_BITS, TIME_UNITS, Options, Source
 from . import remote
 from .audio_fields import with_audio_aside
@@ -31,6 +32,7 @@ def _options(
 ) -> Options:
     if data_root is not None and not storage.is_remote(data_root):
         data_root = os.path.abspath(os.path.expanduser(data_root))
+        data_root = data_root if os.path.exists(data_root) else as_stored(data_root)
     named = {arguments.choice("each key of columns", role, ROLES): str(name) for role, name in (columns or {}).items()}
     return Options(
         sample_rate=None if sample_rate is None else arguments.integer("sample_rate", sample_rate, 1, MAX_RATE),

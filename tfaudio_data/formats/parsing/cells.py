@@ -10,10 +10,10 @@ MISSING = frozenset({"", "NaN", "#N/A", "<NA>", "\\N"})
 _MISSING_NUMBER = MISSING | {"NA", "N/A", "n/a", "nan", "None", "null", "NULL"}
 _BOOLEANS = {spell(word): word == "True" for word in ("True", "False") for spell in (str, str.lower, str.upper)}
 # 007 is a name, and so are 12e45 and what is too long for a spreadsheet.
-_WHOLE = r"-?(?:0|[1-9][0-9]{0,14})"
+_WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,14})"
 _NUMBERS = {
     mark: re.compile(
-        rf"{_WHOLE}|(?:{_WHOLE}|-?){re.escape(mark)}[0-9]+(?:[eE][-+]?[0-9]{{1,2}})?|-?[0-9][eE][-+][0-9]{{2}}"
+        rf"{_WHOLE}|(?:{_WHOLE}|[-+]?){re.escape(mark)}[0-9]+(?:[eE][-+]?[0-9]{{1,2}})?|[-+]?[0-9][eE][-+][0-9]{{1,2}}"
     )
     for mark in ".,"
 }
@@ -21,14 +21,14 @@ Convert = Callable[[str], Any]
 
 
 def _number(cell: str) -> int | float:
-    if cell.lstrip("-").isdecimal():
+    if cell.lstrip("-+").isdecimal():
         return int(cell)
     return number if math.isfinite(number := float(cell.replace(",", "."))) else math.nan
 
 
 def _is_decimal_comma(cell: str) -> bool:
     """1,234 may be a thousand and more."""
-    return bool(_NUMBERS[","].fullmatch(cell)) and not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)
+    return bool(_NUMBERS[","].fullmatch(cell)) and not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell)
 
 
 def converters(rows: Iterable[Sequence[str]], columns: Iterable[int], delimiter: str) -> dict[int, Convert]:

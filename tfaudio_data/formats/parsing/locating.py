@@ -25,6 +25,14 @@ def _names_in(folder: str) -> ByName[None]:
     return ByName()
 
 
+def as_stored(path: str, folder: str = "", names_in: Callable[[str], ByName[None]] = _names_in) -> str:
+    """A local path below `folder`, with each part that is there as the disk spells it."""
+    folder = folder or "/" * path.startswith("/")
+    for part in name_key(path).split("/"):
+        folder = os.path.join(folder, names_in(folder or ".").spelled(part) or part)
+    return folder
+
+
 def _is_absolute(written: str) -> bool:
     return written.startswith(("/", "~")) or "://" in written
 
@@ -84,9 +92,7 @@ class Locator:
         if self._is_remote or storage.is_remote(folder):
             forms = (os.path.join(folder, unicodedata.normalize(form, name_key(relative))) for form in ("NFC", "NFD"))
             return next(filter(self.exists, forms), path)
-        for part in name_key(relative).split("/"):
-            folder = os.path.join(folder, self._names_in(folder).spelled(part) or part)
-        return folder if os.path.lexists(folder) else path
+        return stored if os.path.lexists(stored := as_stored(relative, folder, self._names_in)) else path
 
     def _choose_base(self, first: str) -> tuple[list[str], bool]:
         def holds(folder: str, names: Iterable[str]) -> bool:

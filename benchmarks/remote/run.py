@@ -5,10 +5,13 @@ server.py, with twice the bandwidth that the local epoch consumes. Each remote e
 """
 
 import argparse
+import gc
 import importlib.util
 import json
 import math
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -46,10 +49,12 @@ class Bench:
         subprocess.run(
             [sys.executable, "-m", "tfaudio_data", "index", *self.shards], check=True, stdout=subprocess.PIPE
         )
-        os.sync()
 
     def empty_cache(self) -> None:
-        os.environ["TFAUDIO_DATA_CACHE"] = tempfile.mkdtemp(dir=self.folder)
+        for old in self.folder.glob("cache-*/files-*"):
+            shutil.rmtree(old, ignore_errors=True)
+        os.environ["TFAUDIO_DATA_CACHE"] = tempfile.mkdtemp(prefix="cache-", dir=self.folder)
+        os.sync()
         self.sent()
 
     def sent(self) -> int:
@@ -60,9 +65,9 @@ class Bench:
     def epoch(self, corpus: tad.Corpus, **options: int) -> tuple[float, int]:
         """Its seconds, with the wait for the first batch, and its steps."""
         pipeline = tad.Pipeline(corpus, **options)
-        dataset = pipeline.epoch(0)
+        gc.collect()  # or what tracing left sets off a full collection in some epochs and not in others
         started, rows = time.perf_counter(), 0.0
-        for batch in dataset:
+        for batch in pipeline.epoch(0):
             rows += batch["weight"].numpy().sum()
             time.sleep(self.args.step_seconds)
         assert options or rows == len(corpus)
@@ -100,13 +105,20 @@ class Bench:
         corpus = tad.open_corpus(self.shards)
         self.epoch(corpus.filter(max_seconds=corpus.durations.min()))  # TensorFlow starts
         assert not peers or peers.stdout.readline()
-        local, steps = self.epoch(corpus)
-        self.bandwidth = self.args.bandwidth * self.size / local
+        rounds = []
+        for _ in range(self.args.rounds):
+            self.empty_cache()
+            local, steps = self.epoch(corpus)
+            self.bandwidth = self.args.bandwidth * self.size / local
+            self.sent()
+            remote = tad.open_corpus(self.urls)
+            opening = self.sent()
+            rounds.append((local, local / self.epoch(remote)[0]))
+        local, shares = statistics.median(seconds for seconds, _ in rounds), sorted(share for _, share in rounds)
         yield from {"local epoch, s": local, "bandwidth, MB/s": self.bandwidth / 1e6}.items()
-        self.empty_cache()
-        remote = tad.open_corpus(self.urls)
-        yield "bytes to open by a shipped index", self.sent() / self.size
-        yield "speed of the first epoch", local / self.epoch(remote)[0]
+        yield "bytes to open by a shipped index", opening / self.size
+        yield "speed of the first epoch", statistics.median(shares)
+        yield from {"  at worst": shares[0], "  at best": shares[-1]}.items()
         yield "bytes of the first epoch", self.sent() / self.size
         self.empty_cache()
         self.epoch(tad.open_corpus(self.urls), rank=1, num_ranks=RANKS)
@@ -124,6 +136,7 @@ def main() -> None:
     parser.add_argument("clips", type=Path)
     parser.add_argument("--shards", type=int, default=4, help="the peers get a worker process for each")
     parser.add_argument("--repeats", type=int, default=1, help="of each clip in the shards")
+    parser.add_argument("--rounds", type=int, default=3, help="of a local and a remote epoch")
     parser.add_argument("--latency-seconds", type=float, default=0.05)
     parser.add_argument("--bandwidth", type=float, default=2.0, help="in all, times what is needed")
     parser.add_argument("--connections", type=int, default=8, help="that it takes to fill the bandwidth")

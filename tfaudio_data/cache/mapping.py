@@ -15,6 +15,7 @@ import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ MAP_FROM_BYTES = 1 << 22
 MOST_MAPPED = 64  # each takes two descriptors
 POLL_SECONDS = 0.1
 _MAP_FIXED = 0x10
-_AT_ONCE = mmap.MAP_PRIVATE | getattr(mmap, "MAP_POPULATE", 0)  # spares a fault for each page
+# It spares a fault for each page.
+_AT_ONCE: dict[str, Any] = {"flags": mmap.MAP_PRIVATE | mmap.MAP_POPULATE} if hasattr(mmap, "MAP_POPULATE") else {}
 _leased: "weakref.WeakKeyDictionary[mmap.mmap, int]" = weakref.WeakKeyDictionary()  # with their descriptors
 
 
@@ -75,7 +77,7 @@ def contents(path: Path) -> memoryview:
         size = os.fstat(file.fileno()).st_size
         if size >= MAP_FROM_BYTES and len(_leased) < MOST_MAPPED and _lease(file.fileno()):
             _guard(data := mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ), os.dup(file.fileno()))
-        elif not size or file.readinto(data := mmap.mmap(-1, size, _AT_ONCE)) != size:
+        elif not size or file.readinto(data := mmap.mmap(-1, size, **_AT_ONCE)) != size:
             raise ValueError(f"{path} is cut short")
     return memoryview(data).toreadonly()
 

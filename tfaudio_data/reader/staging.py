@@ -14,7 +14,7 @@ import tensorflow as tf
 from tensorflow.python.ops import script_ops
 
 from .. import storage
-from ..cache.files.background import in_background
+from ..cache.files.background import begun_early, in_background
 from ..cache.files.cache import FileCache
 from ..cache.files.reads import Need, Places, Range
 from ..cache.files.stager import Planned, Stager
@@ -96,6 +96,8 @@ class Staging:
             window=ahead.window if ahead else 1,
             is_remote=is_remote,
         )
+        self._is_remote = is_remote
+        self._first_blocks: dict[int, Iterator[np.ndarray]] | None = None  # by epoch, if they were begun early
         self._name = json.dumps({"id": uuid.uuid4().hex, "unchecked": table.index.unchecked}).encode()
         _STAGERS[self._name], self._num_rows = self._stager, len(table.index)
         if len(table.index.unchecked) <= storage.REQUESTS:  # while the graph is traced, and not before the first batch
@@ -110,6 +112,9 @@ class Staging:
         """Each element is an epoch and a batch's references: -1 for filler, else `reference % len(index)` is a row."""
         if not self._is_active or not self._order_of:
             return order
+        if self._is_remote and self._first_blocks is None:
+            # The scout's dataset starts beside the real one and not after it, so that requests go out with the first.
+            self._first_blocks = {0: begun_early(_blocks(self._order_of, 0))}
         # Older TensorFlow keeps a graph's Python functions for ever, so they must not keep the pipeline.
         stager, staging = self._stager, weakref.ref(self)
 
@@ -168,6 +173,7 @@ class Staging:
         """The batches from the one named `first` on, and later epochs while there is a pipeline."""
         assert self._order_of
         stager, places_of, num_rows, staging = self._stager, self._places_of, self._num_rows, weakref.ref(self)
+        early, self._first_blocks = self._first_blocks or {}, {}
 
         def needs_of(block: np.ndarray) -> Iterable[tuple[bytes, list[tuple[Need, list[Range]]]]]:
             with tf.device("/CPU:0"):
@@ -181,7 +187,7 @@ class Staging:
         def plan(order_of: OrderOf | None) -> Iterator[Planned]:
             epoch = first_epoch
             while order_of:
-                blocks, order_of = _blocks(order_of, epoch), None
+                blocks, order_of = early.pop(epoch, None) or _blocks(order_of, epoch), None
                 blocks = _from(first, blocks) if epoch == first_epoch else blocks
                 for batch, following in pairwise(chain(chain.from_iterable(map(needs_of, blocks)), [None])):
                     assert batch
@@ -199,7 +205,9 @@ def _blocks(order_of: OrderOf, epoch: int) -> Iterator[np.ndarray]:
     """[batches, rows] of references, padded with -1."""
     with tf.device("/CPU:0"):
         blocks = order_of(epoch).padded_batch(BLOCK, ([], [None]), (np.int64(0), np.int64(-1)))
-        return (references for _, references in blocks.as_numpy_iterator())
+        iterator = blocks.as_numpy_iterator()
+    del order_of  # which would keep the pipeline's order alive
+    yield from (references for _, references in iterator)
 
 
 def _from(first: bytes, blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:

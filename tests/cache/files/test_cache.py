@@ -12,6 +12,8 @@ import pytest
 from cache_users import User, copies, sha, small_disk
 
 import tfaudio_data as tad
+from tfaudio_data import storage
+from tfaudio_data.cache.files import space
 
 KIB = 1024
 
@@ -247,3 +249,19 @@ def test_a_url_without_room_and_bad_settings_are_named(tmp_path, source):
     for bad in ({"folder": "ram://cache"}, {"max_bytes": "1G"}, {"min_free_bytes": -1}, {"threads": 0}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             tad.FileCache(**bad)
+
+
+def test_many_threads_keep_to_the_limit_and_look_at_the_disk_only_near_it(tmp_path, source, monkeypatch):
+    looks, disk_usage, files = [], shutil.disk_usage, [str(source(f"f{i}", 1)) for i in range(300)]
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: looks.append(path) or disk_usage(path))
+    monkeypatch.setattr(space, "AMPLE_BYTES", 20 * KIB)
+    monkeypatch.setattr(space, "LOOK_SECONDS", 1000)
+    cache = tad.FileCache(tmp_path / "cache", max_bytes=200 * KIB, min_free_bytes=0)
+
+    def copy(path):
+        cache.fetch(path, storage.version(path)).release()
+
+    list(storage.in_parallel(copy, files[:150]))
+    assert (len(copies(tmp_path / "cache")), len(looks)) == (150, 1)
+    list(storage.in_parallel(copy, files[150:]))
+    assert 130 < len(copies(tmp_path / "cache")) <= 200

@@ -1,7 +1,8 @@
 """Fills sparse copies with the records that batches are going to read: many requests at a time, the soonest first.
 
 A request also takes the wanted records that follow its own. It takes few while the batches are close behind, since
-bytes for later would hold them up, and more as the lead grows.
+bytes for later would hold them up, and more as the lead grows. Fewer requests are then under way: to download as
+fast as the line allows would take the cores from the decoding.
 """
 
 import heapq
@@ -22,6 +23,7 @@ from .copies import SparseCopy, blocks_in
 NOW = -1  # the turn of what a batch is waiting for
 LEAST_BLOCKS, MOST_BLOCKS = 16, 2 * MERGED_BYTES // BLOCK_BYTES  # that a request may grow to
 LEAD_PER_RECORD = 4  # batches
+SHORT_LEAD, LEAST_SHARE = 6, 1 / 8  # the batches up to which all threads work, and the share of them that always may
 PAUSE_SECONDS = 1.0  # after a failure
 
 # The states of a block. The last wanted block of a record is a good end for a request.
@@ -100,8 +102,10 @@ class Filler:
             self._workers += 1
             in_background(partial(self._work, request))
 
-    def _most(self) -> int:
-        return self._threads * (2 if self._wants and self._wants[0][0] == NOW else 1)
+    def _most(self) -> float:
+        if not self._wants or (turn := self._wants[0][0]) == NOW:
+            return 2 * self._threads
+        return max(1, self._threads * max(SHORT_LEAD / max(turn - self.turn, SHORT_LEAD), LEAST_SHARE))
 
     def _next(self) -> tuple[Blocks, SparseCopy, int, int] | None:
         while self._wants and not EXITING.is_set():
@@ -109,8 +113,8 @@ class Filler:
             if blocks.copy and blocks.is_filled and (run := _MISSING.search(blocks.states, first, end)):
                 start, stop = run.start(), min(run.end(), run.start() + MOST_BLOCKS // 2)
                 if stop == end:
-                    records = 2 + max(0, turn - self.turn) // LEAD_PER_RECORD
-                    most = min(max(records * (end - first), LEAST_BLOCKS), MOST_BLOCKS)
+                    records = 2 if turn == NOW else 1 + max(0, turn - self.turn) / LEAD_PER_RECORD
+                    most = min(max(int(records * (end - first)), LEAST_BLOCKS), MOST_BLOCKS)
                     following = _FOLLOWING.match(blocks.states, stop, max(stop, start + most))
                     stop = following.end() if following else stop
                 blocks.states[start:stop] = COMING * (stop - start)

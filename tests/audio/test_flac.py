@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 from builders import encode, program, signal
-from flac_writer import write_flac
+from flac_writer import crc, write_flac
 
 from tfaudio_data.audio.limits import AudioError
 from tfaudio_data.audio.native_decoder import decode
@@ -116,6 +116,19 @@ def test_a_span_is_found_without_decoding_what_comes_before():
     data = bytearray(encode(samples, codec="flac"))
     data[1000 : len(data) // 3] = bytes(len(data) // 3 - 1000)
     np.testing.assert_array_equal(decode(memoryview(data), 800_000, 9000)[0], samples[800_000:809_000])
+
+
+def test_samples_that_look_like_frame_headers_do_not_mislead_a_span():
+    rng = np.random.default_rng(0)
+    samples = rng.integers(-(2**15), 2**15, (200_000, 1))  # which is stored as it is
+    for at in range(100, len(samples), 700):
+        header = b"\xff\xf8\xc5\x08" + bytes([rng.integers(48)])
+        header += crc(header, 7, 8)
+        samples[at : at + 3, 0] = np.frombuffer(header, ">i2")
+    data = memoryview(encode(scaled(samples, 16), codec="flac"))
+    assert header in bytes(data)
+    for start in range(1, len(samples) - 700, 3001):
+        np.testing.assert_array_equal(decode(data, start, 700)[0], scaled(samples[start : start + 700], 16))
 
 
 def test_any_flipped_bit_or_cut_in_the_frames_is_an_error():

@@ -97,6 +97,11 @@ INLINE int starts_with(Bytes bytes, size_t at, const char *magic) {
   return at <= bytes.size && bytes.size - at >= strlen(magic) && !memcmp(bytes.data + at, magic, strlen(magic));
 }
 INLINE Bytes bytes_from(Bytes bytes, size_t at) { return (Bytes){bytes.data + at, bytes.size - at}; }
+/* The offset of the first such byte in [from, to), or `to`. */
+INLINE size_t find_byte(Bytes bytes, size_t from, size_t to, int value) {
+  const uint8_t *found = from < to ? memchr(bytes.data + from, value, to - from) : NULL;
+  return found ? (size_t)(found - bytes.data) : to;
+}
 INLINE uint64_t read_le(const uint8_t *from, int size) {
   uint64_t value = 0;
   memcpy(&value, from, size);

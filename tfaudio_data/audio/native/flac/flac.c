@@ -27,32 +27,41 @@ static int read_metadata(Audio *audio, Bytes *bytes, FlacStream *stream) {
   return audio_set_format(audio, stream->rate, stream->channels);
 }
 
-/* The offset of the first frame in [from, to), or `to`. Audio can look like a header, so the whole
+/* The offset of the first frame in [from, to), or `to`. Audio can look like a header, so with a `queue` the whole
  * frame has to pass its checksum; few are tried, so that crafted data cannot make this quadratic. */
 static size_t find_frame(Bytes bytes, size_t from, size_t to, const FlacStream *stream, FlacFrame *frame,
                          FlacQueue *queue) {
-  for (int tries = 8; from < to && tries; from++) {
-    if (bytes.data[from] != 0xFF || !flac_read_header(bytes_from(bytes, from), stream, frame)) continue;
-    if (flac_read_frame(bytes_from(bytes, from), stream, frame, queue) > 0) return from;
+  for (int tries = 8; (from = find_byte(bytes, from, to, 0xFF)) < to && tries; from++) {
+    if (!flac_read_header(bytes_from(bytes, from), stream, frame)) continue;
+    if (!queue || flac_read_frame(bytes_from(bytes, from), stream, frame, queue) > 0) return from;
     tries--;
   }
   return to;
 }
 
-/* Bisects for a frame shortly before the span. Returns its offset, and sets the position. */
+static size_t bisect(Audio *audio, Bytes bytes, const FlacStream *stream, const FlacFrame *first, FlacQueue *queue) {
+  FlacFrame frame;
+  size_t low = 0, high = bytes.size;
+  audio->position = 0;
+  while (high - low > 4096) {
+    size_t middle = low + (high - low) / 2, at = find_frame(bytes, middle, high, stream, &frame, queue);
+    int64_t position = at < high ? (frame.number - first->number) * (first->counts_samples ? 1 : first->block) : -1;
+    if (position < 0 || position > audio->start) high = middle;
+    else low = at, audio->position = position;
+  }
+  return low;
+}
+
+/* Returns the offset of a frame shortly before the span, and sets the position. */
 static size_t seek(Audio *audio, Bytes bytes, const FlacStream *stream, FlacQueue *queue) {
   FlacFrame first, frame;
   if (!flac_read_header(bytes, stream, &first)) return 0;
   /* Streams from before 2007 may number their samples without saying so (appendix B.1). */
   if (!first.counts_samples && stream->min_block != stream->max_block) return 0;
-  size_t low = 0, high = bytes.size;
-  while (high - low > 16384) {
-    size_t middle = low + (high - low) / 2, at = find_frame(bytes, middle, high, stream, &frame, queue);
-    int64_t position = at < high ? (frame.number - first.number) * (first.counts_samples ? 1 : first.block) : -1;
-    if (position < 0 || position > audio->start) high = middle;
-    else low = at, audio->position = position;
-  }
-  return low;
+  /* Headers alone are quick, and hardly ever mislead. If one does, the frame that is found is false or lies far ahead. */
+  const size_t at = bisect(audio, bytes, stream, &first, NULL);
+  const int is_near = audio->start - audio->position < 8 * (int64_t)stream->max_block;
+  return is_near && find_frame(bytes, at, at + 1, stream, &frame, queue) == at ? at : bisect(audio, bytes, stream, &first, queue);
 }
 
 /* After the last frame there may be tags, but no more audio. */

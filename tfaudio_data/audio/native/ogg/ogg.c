@@ -45,8 +45,7 @@ static int check_page(Audio *audio, const Page *page) {
 /* The offset of the first page in [from, to) of the stream that starts `bytes`, or `to`. Audio can look like a
  * header, so the page has to pass its checksum; few are tried, so that crafted data cannot make this quadratic. */
 static size_t find_page(Bytes bytes, size_t from, size_t to) {
-  for (int tries = 8; from < to && tries; from++) {
-    if (bytes.data[from] != 'O') continue;
+  for (int tries = 8; (from = find_byte(bytes, from, to, 'O')) < to && tries; from++) {
     Page page = page_at(bytes, from);
     if (!page.size || memcmp(page.start + 14, bytes.data + 14, 4)) continue;
     if (is_sound(&page)) return from;

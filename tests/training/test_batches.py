@@ -36,6 +36,6 @@ def test_jax_gets_the_same_values_in_its_own_types(tmp_path):
 
     pipeline = tad.Pipeline(tad.open_corpus(write_manifest(tmp_path, [20000, 20001])), batch_size=2, num_buckets=1)
     (ours,), (plain,) = pipeline.batches(0, as_type="jax"), batches(pipeline)
-    for name, values in jax.jit(lambda batch: batch)(ours).items():
-        assert ours[name].dtype == jax.numpy.asarray(plain[name]).dtype
-        np.testing.assert_array_equal(values, plain[name])
+    for name, values in jax.jit(lambda batch: jax.tree.map(abs, batch), donate_argnums=0)(ours).items():
+        assert values.dtype == jax.numpy.asarray(plain[name]).dtype
+        np.testing.assert_array_equal(values, abs(plain[name]))

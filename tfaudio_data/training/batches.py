@@ -10,6 +10,7 @@ import tensorflow as tf
 from .. import arguments
 
 COPIED_BYTES = 1 << 16
+Convert = Callable[[dict[str, tf.Tensor]], dict[str, Any]]
 
 
 class _Writable:
@@ -20,36 +21,38 @@ class _Writable:
         self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
 
 
+def _views(batch: dict[str, tf.Tensor]) -> dict[str, np.ndarray]:
+    return {name: np.asarray(memoryview(tensor)) for name, tensor in batch.items()}
+
+
 def _own_arrays(batch: dict[str, tf.Tensor]) -> dict[str, np.ndarray]:
     """A small tensor may be a constant of the graph, and two keys may hold one tensor. Only those are copied."""
     arrays: dict[str, np.ndarray] = {}
-    for name, tensor in batch.items():
-        view = np.asarray(memoryview(tensor))
+    for name, view in _views(batch).items():
         is_shared = view.nbytes < COPIED_BYTES or any(np.may_share_memory(view, other) for other in arrays.values())
         arrays[name] = view.copy() if is_shared else np.asarray(_Writable(view))
     return arrays
 
 
-def _to_jax(jax: Any) -> Callable[[dict[str, np.ndarray]], dict[str, Any]]:
-    """`device_put` takes four times as long, but its arrays can follow a model to other devices, if there are any."""
+def _to_jax(jax: Any) -> Convert:
+    """JAX never writes to what it is given, so nothing is copied."""
+    # `device_put` takes four times as long, but its arrays can follow a model to other devices, if there are any.
     if jax.device_count() > 1 or jax.config.jax_default_device is not None:
-        return jax.device_put
-    sharding = jax.sharding.SingleDeviceSharding(jax.devices()[0])
-    return lambda arrays: {
-        name: jax.make_array_from_callback(array.shape, sharding, array.__getitem__) for name, array in arrays.items()
-    }
+        return lambda batch: jax.device_put(_views(batch))
+    make, sharding = jax.make_array_from_callback, jax.sharding.SingleDeviceSharding(jax.devices()[0])
+    return lambda batch: {name: make(view.shape, sharding, view.__getitem__) for name, view in _views(batch).items()}
 
 
-def _converter(as_type: str) -> Callable[[dict[str, np.ndarray]], dict[str, Any]]:
+def _converter(as_type: str) -> Convert:
     if arguments.choice("as_type", as_type, ("numpy", "torch", "jax")) == "numpy":
-        return dict
+        return _own_arrays
     try:
         library = import_module(as_type)
     except ImportError as error:
         raise ImportError(f'as_type="{as_type}" needs {as_type}, which cannot be imported: {error}') from None
     if as_type == "jax":
         return _to_jax(library)
-    return lambda arrays: {name: library.from_numpy(array) for name, array in arrays.items()}
+    return lambda batch: {name: library.from_numpy(array) for name, array in _own_arrays(batch).items()}
 
 
 class Batches:
@@ -62,5 +65,4 @@ class Batches:
         return int(self._dataset.cardinality())
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for batch in self._dataset:
-            yield self._convert(_own_arrays(batch))
+        return map(self._convert, self._dataset)

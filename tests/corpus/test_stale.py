@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,13 +73,13 @@ def test_a_passing_error_is_not_remembered(tmp_path, monkeypatch, code, name):
     rows = [{"audio_filepath": "a.wav"}, {"audio_filepath": "b.wav", "text_filepath": "b.txt"}]
     path = tmp_path / "wav.scp" if name == "b.ark" else write_rows(tmp_path / "m.json", rows)
 
-    def failing(file, *arguments, **options):
-        if file.endswith(name):
+    def failing(file, *arguments, stat=os.stat, **options):
+        if str(file).endswith(name):
             raise OSError(code, os.strerror(code))
-        return open(file, *arguments, **options)
+        return stat(file, *arguments, **options)
 
     with monkeypatch.context() as patch, pytest.warns(tad.CorpusWarning, match=os.strerror(code)):
-        patch.setattr(stored, "open", failing, raising=False)
+        patch.setattr(stored, "os", SimpleNamespace(**vars(os) | {"stat": failing}))
         assert len(tad.open_corpus(path)) == 1
     assert len(tad.open_corpus(path)) == 2
 

@@ -38,6 +38,7 @@ from .parsing.times import TIME_ROLES
 from .parsing.values import claimed_seconds
 
 BATCH_ROWS = 32
+_SCALARS = frozenset({str, int, float, bool})
 Row = dict[str, Any]
 
 
@@ -246,7 +247,7 @@ class _Reader:
                 entry = entry._replace(features=npy_features(*stored, len(features), features, row.get("frame_shift")))
             if "features" in roles:
                 row.pop("frame_shift", None)
-            plain = {name: value for name, value in row.items() if _is_plain(value)}
+            plain = {name: value for name, value in row.items() if type(value) in _SCALARS or _is_plain(value)}
             if len(plain) < len(row):
                 entry = entry._replace(left_out=tuple(name for name in row if name not in plain))
             entry = described(entry, plain, roles)

@@ -21,7 +21,7 @@ class Slot:
         names = [str(path) for source in sources for path in (source.files if source.is_archive else source.named)]
         options = [[(source.format, source.options) for source in sources], joined_as]
         self._entry = INDEXES.entry([has_native, names, options])
-        stamps = [(str(file), stamp(file)) for source in sources for file in source.files]
+        stamps = [(name, stamp(name)) for source in sources for name in map(str, source.files)]
         self.version = digest([options, [source.context for source in sources], stamps])
 
     def _checked(self, path: Path, mapped: bool) -> Index | None:

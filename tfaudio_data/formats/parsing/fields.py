@@ -1,5 +1,6 @@
 """Which of a row's columns or keys holds what, in formats that leave their names to the user."""
 
+import operator
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
@@ -77,7 +78,7 @@ def finished(entry: Entry) -> Entry:
     fields = entry.fields
     if not fields:
         return entry
-    if any(value != value for value in fields.values()):  # NaN
+    if any(map(operator.ne, fields.values(), fields.values())):  # NaN
         entry = entry._replace(fields=(fields := {name: value for name, value in fields.items() if value == value}))
     if EXTRAS in fields:
         fields = dict(fields)

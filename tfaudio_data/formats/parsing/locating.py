@@ -17,6 +17,7 @@ from .source import Source
 
 EVIDENCE_PATHS, REMOTE_EVIDENCE_PATHS = 1000, 4
 _PLACEHOLDER = re.compile(r"(?:\$\{?[\w.]+\}?|\{\w+\})[/\\]+")
+_is_plain = re.compile(r"/?[\w.][\w./ +-]*", re.ASCII).fullmatch
 
 
 def _names_in(folder: str) -> ByName[None]:
@@ -73,6 +74,11 @@ class Locator:
         return storage.exists(path) if storage.is_remote(path) else os.path.lexists(path)
 
     def _find(self, written: str) -> tuple[str, bool]:
+        if _is_plain(written):  # as most are, and nothing has to be looked for
+            if written[0] == "/":
+                return written, False
+            if self._base and len(folders := self._base[0]) == 1:
+                return f"{folders[0].rstrip('/')}/{written}", self._base[1]
         if _is_absolute(written):
             written = os.path.expanduser(written.removeprefix("file://"))
             if storage.is_remote(written):

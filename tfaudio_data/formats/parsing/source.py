@@ -147,7 +147,7 @@ def short_names(paths: Sequence[str]) -> list[str]:
     """Ids for files: the stem where that tells them apart, else the path below their common folder."""
     distinct = list(dict.fromkeys(paths))
     root = len(os.path.commonprefix(distinct).rpartition(os.sep)[0]) + 1
-    names = {path: os.path.splitext(os.path.basename(path))[0] for path in distinct}
+    names = {path: os.path.splitext(path.rpartition(os.sep)[2])[0] for path in distinct}
     if len(set(names.values())) < len(names):
         names = {path: os.path.splitext(path)[0][root:] for path in distinct}
         counts = Counter(names.values())

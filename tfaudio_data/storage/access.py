@@ -64,7 +64,7 @@ def _folders(url: str) -> Iterator[str]:
 
 
 def _nearest(table: Mapping[str, Any], url: str) -> Any:
-    return next((table[folder] for folder in _folders(url) if folder in table), None)
+    return next((table[folder] for folder in _folders(url) if folder in table), None) if table else None
 
 
 def _encoded(path: str) -> str:

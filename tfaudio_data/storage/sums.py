@@ -7,6 +7,7 @@ the bytes around each record are checked against these as the record is read.
 import hashlib
 import threading
 import zlib
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,6 +22,8 @@ from .versions import Part
 BLOCK_BYTES = 1 << 12
 LONG_RUN_BLOCKS = 8  # so many in a row are no member's header or label, but a listing, which any record may rest on
 Read = Callable[[int, int], bytes]  # from an offset and a size
+# Blocks and their sums. Each NumPy call on them would hand over the GIL, which a request then waits for.
+Table = tuple[memoryview, memoryview]
 
 
 def _sums(data: bytes, first: int, blocks: np.ndarray) -> np.ndarray:
@@ -62,6 +65,10 @@ def unpacked(data: bytes) -> tuple[np.ndarray, np.ndarray]:
     return blocks.astype(np.int64), sums
 
 
+def _table(blocks: np.ndarray, sums: np.ndarray) -> Table:
+    return blocks.astype(np.int64).data, sums.astype(np.uint32).data
+
+
 def digest_of(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=16).hexdigest()
 
@@ -73,7 +80,7 @@ class Expected:
     url: str
     sums_url: str
     digest: str
-    _table: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False)
+    _table: Table | None = field(default=None, compare=False)
     _lock: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     def _outdated(self) -> StorageError:
@@ -93,7 +100,7 @@ class Expected:
 
     def checked(self, parts: Iterable[Part], read_sums: Callable[[str], bytes]) -> Iterator[Part]:
         """The parts of the whole file. The last does not come unless all are as expected."""
-        table, at, rest = self._listed(read_sums), 0, b""
+        table, at, rest = _table(*self._listed(read_sums)), 0, b""
         for part in parts:
             data = rest + part.data
             count = len(data) if at + len(data) == part.version.size else len(data) - len(data) % BLOCK_BYTES
@@ -112,13 +119,13 @@ class Expected:
             if (sums_of(shared, read, 8) != sums[np.searchsorted(blocks, shared)]).any():
                 raise self._outdated()
             is_left = ~np.isin(blocks, shared)
-            self._table = blocks[is_left], sums[is_left]
+            self._table = _table(blocks[is_left], sums[is_left])
 
     def widened(self, offset: int, size: int) -> tuple[int, int]:
         """A range that also holds what lies between this one and the records on either side."""
         assert self._table
         blocks, first, end = self._table[0], offset // BLOCK_BYTES, -(-(offset + size) // BLOCK_BYTES)
-        below, above = np.searchsorted(blocks, [first, end]).tolist()
+        below, above = bisect_left(blocks, first), bisect_left(blocks, end)
         while below and blocks[below - 1] == first - 1:
             below, first = below - 1, first - 1
         while above < len(blocks) and blocks[above] == end:
@@ -130,11 +137,13 @@ class Expected:
         assert self._table
         self._compare(self._table, offset, data)
 
-    def _compare(self, table: tuple[np.ndarray, np.ndarray], offset: int, data: bytes) -> None:
-        blocks, sums = table
-        inside = slice(*np.searchsorted(blocks, [offset // BLOCK_BYTES, -(-(offset + len(data)) // BLOCK_BYTES)]))
-        if (_sums(data, offset // BLOCK_BYTES, blocks[inside]) != sums[inside]).any():
-            raise self._outdated()
+    def _compare(self, table: Table, offset: int, data: bytes) -> None:
+        (blocks, sums), view = table, memoryview(data)
+        first, end = offset // BLOCK_BYTES, -(-(offset + len(data)) // BLOCK_BYTES)
+        for place in range(bisect_left(blocks, first), bisect_left(blocks, end)):
+            start = (blocks[place] - first) * BLOCK_BYTES
+            if zlib.crc32(view[start : start + BLOCK_BYTES]) != sums[place]:
+                raise self._outdated()
 
 
 EXPECTED: dict[str, Expected] = {}  # by URL

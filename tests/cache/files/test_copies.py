@@ -15,7 +15,7 @@ URL, VERSION = "memory://a.tar", Version(4 * BLOCK_BYTES - 9, 10**18)
 @pytest.fixture
 def copy():
     copy = FileCache().fetch_sparse(URL, VERSION)
-    copy.write(1, b"x" * 2 * BLOCK_BYTES)
+    copy.fill(1, 3, lambda _, size: b"x" * size)
     assert copy.present(0, 4) == b"\0\1\1\0"
     assert os.stat(copy.path).st_mode & 0o077 == 0
     return copy

@@ -8,7 +8,7 @@ forgets blocks, so a block that was lost is never taken for one that is there.
 import os
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -98,13 +98,17 @@ class SparseCopy(Copy):
                 os.pwrite(file, (recorded & holds_any).tobytes(), self._map_at + first)
         os.pwrite(file, _boot(), self._mark_at + MARK_BYTES)
 
+    def _check(self, file: int) -> None:
+        is_ours = any(self._mark) and os.pread(file, MARK_BYTES, self._mark_at) == self._mark
+        if not is_ours or os.fstat(file).st_size != self.stamp[0]:
+            raise OSError(0, "the copy was changed by another program")
+
     @contextmanager
-    def _opened(self) -> Iterator[int]:
+    def _opened(self, *, checked: bool = True) -> Iterator[int]:
         file = os.open(self.path, os.O_RDWR)
         try:
-            is_ours = any(self._mark) and os.pread(file, MARK_BYTES, self._mark_at) == self._mark
-            if not is_ours or os.fstat(file).st_size != self.stamp[0]:
-                raise OSError(0, "the copy was changed by another program")
+            if checked:
+                self._check(file)
             yield file
         finally:
             os.close(file)
@@ -119,9 +123,15 @@ class SparseCopy(Copy):
         with self._opened() as file:
             return os.pread(file, end - first, self._map_at + first).ljust(end - first, b"\0")
 
-    def write(self, first: int, data: bytes) -> None:
-        """`data` is whole blocks, or ends with the source."""
-        with self._opened() as file:
+    def fill(self, first: int, end: int, read: Callable[[int, int], bytes]) -> None:
+        """Adds the blocks that no other process has added. `read` gives the source's bytes by offset and size."""
+        with self._opened(checked=False) as file:
+            there = os.pread(file, end - first, self._map_at + first).ljust(end - first, b"\0")
+            if b"\0" not in there:
+                return self._check(file)
+            first, end = first + there.index(b"\0"), first + there.rindex(b"\0") + 1
+            data = read(first * BLOCK_BYTES, (end - first) * BLOCK_BYTES)
+            self._check(file)
             if os.pwrite(file, data, first * BLOCK_BYTES) != len(data):
                 raise OSError(0, "the disk took only a part")
             os.pwrite(file, b"\1" * blocks_in(len(data)), self._map_at + first)

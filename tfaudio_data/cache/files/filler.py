@@ -50,6 +50,9 @@ class Blocks:
     def has(self, offset: int, size: int) -> bool:
         return not _NOT_THERE.search(self.states, *self.of(offset, size))
 
+    def read(self, offset: int, size: int) -> bytes:
+        return storage.fetch(self.url, offset, size, self.version).data
+
     @property
     def is_filled(self) -> bool:
         """Whether what is wanted is going to come."""
@@ -128,7 +131,7 @@ class Filler:
         while request:
             blocks, copy, first, end = request
             try:
-                _fetch(blocks, copy, first, end)
+                copy.fill(first, end, blocks.read)
                 state = PRESENT
             except Exception:  # the batch then reads the source itself, and tells what is wrong
                 state = WANTED
@@ -139,11 +142,3 @@ class Filler:
                 self._changed.notify_all()
                 request = self._next() if self._workers <= self._most() else None
                 self._workers -= not request
-
-
-def _fetch(blocks: Blocks, copy: SparseCopy, first: int, end: int) -> None:
-    there = copy.present(first, end)  # another process may have been quicker
-    if ABSENT in there:
-        first, end = first + there.index(ABSENT), first + there.rindex(ABSENT) + 1
-        part = storage.fetch(blocks.url, first * BLOCK_BYTES, (end - first) * BLOCK_BYTES, blocks.version)
-        copy.write(first, part.data)

@@ -40,6 +40,21 @@ def _guarded(file: IO[bytes]) -> memoryview | None:
     return memoryview(data)
 
 
+def _large(path: str | bytes, offset: int, count: int) -> memoryview:
+    with open(path, "rb") as file:
+        file.seek(offset)
+        return memoryview(file.read(count)) if (mapped := _guarded(file)) is None else mapped[offset : offset + count]
+
+
+def _small(path: str | bytes, offset: int, count: int) -> memoryview:
+    """Making a file object would take longer than the read."""
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return memoryview(os.pread(file, count, offset))
+    finally:
+        os.close(file)
+
+
 def _read(path: str | bytes, offset: int, size: int, version: storage.Version | None) -> memoryview:
     """Much of a local file is mapped, so that only what is looked at gets read."""
     try:
@@ -50,10 +65,7 @@ def _read(path: str | bytes, offset: int, size: int, version: storage.Version | 
             if not stat.S_ISREG(status.st_mode):
                 raise AudioError("cannot be read: it is not a regular file")
             count = max(0, min(status.st_size - offset, status.st_size if size < 0 else size))
-            with open(path, "rb") as file:
-                mapped = _guarded(file) if count > MAP_FROM_BYTES else None
-                file.seek(offset)
-                data = memoryview(file.read(count)) if mapped is None else mapped[offset : offset + count]
+            data = (_large if count > MAP_FROM_BYTES else _small)(path, offset, count)
     except MemoryError:
         raise Passing("does not fit into memory") from None
     except storage.Changed:

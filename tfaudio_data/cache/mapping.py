@@ -22,7 +22,7 @@ import numpy as np
 if sys.platform == "linux":
     import fcntl
 
-MAP_FROM_BYTES = 1 << 22
+MAP_FROM_BYTES = 1 << 22  # and a few from an eighth of that, as they then open sooner
 MOST_MAPPED = 64  # each takes two descriptors
 POLL_SECONDS = 0.1
 _MAP_FIXED = 0x10
@@ -75,7 +75,8 @@ def contents(path: Path) -> memoryview:
     """They start at a page. Raises OSError or, for a file that is empty or shrinks, ValueError."""
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        if size >= MAP_FROM_BYTES and len(_leased) < MOST_MAPPED and _lease(file.fileno()):
+        most = MOST_MAPPED if size >= MAP_FROM_BYTES else MOST_MAPPED // 8 * (size >= MAP_FROM_BYTES // 8)
+        if len(_leased) < most and _lease(file.fileno()):
             _guard(data := mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ), os.dup(file.fileno()))
         elif not size or file.readinto(data := mmap.mmap(-1, size, **_AT_ONCE)) != size:
             raise ValueError(f"{path} is cut short")

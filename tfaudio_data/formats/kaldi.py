@@ -231,7 +231,9 @@ def list_entries(source: Source) -> Iterator[Entry]:
             place=f"{listing}, line {number}",
             origins=tuple(origins),
         )
-        yield _with_features(entry, matrices.find(name), features_at, frame_shift, source.options.sample_rate)
+        if matrices or entry.features:
+            entry = _with_features(entry, matrices.find(name), features_at, frame_shift, source.options.sample_rate)
+        yield entry
     for field in by_utterance.keys() - given:
         _refuse_unused(by_utterance[field], field, listing)
     for name in without_audio:

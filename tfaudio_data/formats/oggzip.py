@@ -74,23 +74,23 @@ def parse_listing(text: str) -> Iterator[dict[str, Any]]:
     depth = start = end = quoted = count = 0
     between = []
     for token in _TOKEN.finditer(text):
-        if token[0] in ("'", '"'):
+        if (word := token[0]) in ("'", '"'):
             raise ValueError(f"a quote is not closed on line {text.count(chr(10), 0, token.start()) + 1}")
-        if not depth and token[0][0] in "{#":
+        if not depth and word[0] in "{#":
             if gap := text[end : token.start()].strip(", \t\r\n"):
                 between.append(gap[:80])
             if len(between) > 2:
                 break
             start, end, quoted, count = *token.span(), 0, 0
         if depth:
-            quoted, count = quoted + len(token[0]) * (token[0][0] in "'\""), count + 1
+            quoted, count = quoted + len(word) * (word[0] in "'\""), count + 1
             if (
                 token.end() - start - quoted + count > MAX_SYNTAX_CHARACTERS
                 or token.end() - start > MAX_LINE_CHARACTERS
             ):
                 raise ValueError(f"the entry on line {text.count(chr(10), 0, start) + 1} is over the limit of size")
-        depth += {"{": 1, "}": -1}.get(token[0], 0)
-        if not depth and token[0] == "}":
+        depth += {"{": 1, "}": -1}.get(word, 0)
+        if not depth and word == "}":
             end = token.end()
             try:
                 with AST_LOCK:
@@ -154,8 +154,8 @@ def _described(row: dict[str, Any], path: str) -> Entry:
         text = parse_text(text)
     except ValueError as error:
         return entry._replace(problem=str(error))
-    # JSON's escapes split some characters into two surrogates.
-    text = text and text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if text and not text.isascii():  # JSON's escapes split some characters into two surrogates
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return entry._replace(text=text, fields=fields)
 
 
@@ -176,6 +176,7 @@ def _features(archive: zipfile.ZipFile, member: zipfile.ZipInfo | None, file: IO
 def _entries(source: Source, archive: zipfile.ZipFile, file: IO[bytes]) -> Iterator[Entry]:
     members = ByName(_members(archive))
     text, name = _read_listing(source, archive, members)
+    path = str(source.path)
     has_audio = any(not re.search(r"\.txt$|/$|^__MACOSX/|(^|/)\.[^/]*$", member) for member in members)
 
     def find(member_name: Any) -> zipfile.ZipInfo | None:
@@ -184,12 +185,12 @@ def _entries(source: Source, archive: zipfile.ZipFile, file: IO[bytes]) -> Itera
     for row in parse_listing(text):
         member_name, features_name = row.get("file"), row.pop("features_file", None)
         frame_shift = row.pop("frame_shift", None) if features_name else None
-        entry = _described(row, str(source.path))
+        entry = _described(row, path)
         try:
             if (member := find(member_name)) is not None:
                 entry = _locate(entry, member, file)
             elif entry.id and not has_audio:
-                entry = entry._replace(path="", place=str(source.path))
+                entry = entry._replace(path="", place=path)
             else:
                 raise ValueError("has no audio" + f": {name}/{member_name} is not in the zip" * bool(member_name))
             if features_name:

@@ -241,21 +241,22 @@ class _Reader:
         entry = Entry(str(row.get(roles.get("id", ""), "")), "", place=place)
         try:
             entry = entry._replace(**take_span(row, layout, audio)) if layout else entry
-            seconds = claimed_seconds(row.pop("duration", None))
+            duration = row.pop("duration", None)
             if features is not None:
                 stored = self.binary[roles["features"]].place(features)
                 entry = entry._replace(features=npy_features(*stored, len(features), features, row.get("frame_shift")))
             if "features" in roles:
                 row.pop("frame_shift", None)
-            plain = {name: value for name, value in row.items() if type(value) in _SCALARS or _is_plain(value)}
-            if len(plain) < len(row):
+            plain = row
+            if not _SCALARS.issuperset(map(type, row.values())):
+                plain = {name: value for name, value in row.items() if _is_plain(value)}
                 entry = entry._replace(left_out=tuple(name for name in row if name not in plain))
             entry = described(entry, plain, roles)
             if "audio" in roles:
                 entry = self._with_audio(entry, roles["audio"], _audio_of(audio), row)
                 return self._with_audio_fields(entry, further, row) if further or self._rows.further else entry
             rate = self._source.options.sample_rate
-            return entry._replace(seconds=seconds).without_audio(rate) if entry.features else entry
+            return entry._replace(seconds=claimed_seconds(duration)).without_audio(rate) if entry.features else entry
         except ValueError as error:
             return entry._replace(problem=str(error))
 

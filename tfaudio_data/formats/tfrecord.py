@@ -200,8 +200,8 @@ class _Reader:
         where, codec, channels = _audio(data, audio, values, self._scale) if audio else (b"", None, 1)
         for name in ("num_samples", "channels"):
             values.pop(name, None)
-        if left_out := tuple(name for name, value in values.items() if value is None):
-            entry = entry._replace(left_out=left_out)
+        if None in values.values():
+            entry = entry._replace(left_out=tuple(name for name, value in values.items() if value is None))
         entry = described(entry, values, roles)
         if audio is None:
             if entry.features or (self._source.options.is_parallel and "id" in roles):

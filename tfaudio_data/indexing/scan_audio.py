@@ -47,7 +47,7 @@ def probe_entries(entries: Sequence[Entry]) -> list[Found]:
     """For each entry, what its audio is or why it cannot be used."""
     if not entries:
         return []
-    has_urls = any("://" in entry.path for entry in entries)
+    has_urls = any("://" in path for path in {entry.path for entry in entries})
     return probe_remote(entries, _probe_whole) if has_urls else _probe_whole(entries)
 
 

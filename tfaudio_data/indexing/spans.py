@@ -16,14 +16,15 @@ def samples_in(seconds: float, rate: int) -> int:
 
 
 def played_rate(entry: Entry, rate: int) -> int:
-    return round(rate * entry.speed)
+    return rate if entry.speed == 1 else round(rate * entry.speed)
 
 
 def is_span(entry: Entry, audio: Probe) -> bool:
     if entry.start_seconds is not None or entry.sample_span is not None:
         return True
-    seconds = audio.num_samples / (audio.sample_rate * entry.speed)
-    return entry.other_length == "cut" and 0 < (entry.seconds or 0) < seconds - TOLERANCE_SECONDS
+    if entry.other_length != "cut":
+        return False
+    return 0 < (entry.seconds or 0) < audio.num_samples / (audio.sample_rate * entry.speed) - TOLERANCE_SECONDS
 
 
 def _wanted(entry: Entry, rate: int) -> tuple[int, int | None]:

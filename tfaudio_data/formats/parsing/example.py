@@ -17,6 +17,8 @@ class Feature(NamedTuple):
 
 
 def _varint(data: bytes, at: int, end: int) -> tuple[int, int]:
+    if at < end and data[at] < 128:  # as most are
+        return data[at], at + 1
     value = 0
     for place in range(at, min(end, at + 10)):
         value |= (data[place] & 127) << 7 * (place - at)

@@ -32,7 +32,7 @@ def check(tokenizer, goes_by_word=True):
     @settings(max_examples=30)
     @given(TEXTS)
     def same(texts):
-        texts = [*texts, *SPACED[:3], "a <unk> b", ""]
+        texts = [*texts, *SPACED[:3], "a <unk> b", " a b ", " ", ""]
         expected = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
         labels, lengths = tokens.encode_all(texts)
         found = [row.tolist() for row in np.split(labels, np.cumsum(lengths)[:-1])]

@@ -68,6 +68,13 @@ def _reaching(tokenizer: Any) -> list[str] | None:
     return None if is_normalized and any(each.normalized for each in reaching) else [each.content for each in reaching]
 
 
+def _words(text: str) -> list[str]:
+    """The pattern takes several times as long, and is needed only where spaces come in runs or in other kinds."""
+    if text.isprintable() and "  " not in text and "\u2581" not in text:
+        return text.replace(" ", "\0 ").split("\0")
+    return _WORD_END.split(text)
+
+
 class ByWord:
     """`encode` gives the ids of each of some texts. A text that holds one of `reaching` is given to it whole."""
 
@@ -84,7 +91,7 @@ class ByWord:
         """The ids end to end, and how many each text has."""
         if len(known := self._known) > MAX_WORDS:
             known.clear()
-        rows = [[text] if self._is_whole(text) else _WORD_END.split(text) for text in texts]
+        rows = [[text] if self._is_whole(text) else _words(text) for text in texts]
         if new := list(set().union(*rows).difference(known)):
             known.update(zip(new, (np.array(ids, np.int32).tobytes() for ids in self._encode(new)), strict=True))
         encoded = [b"".join(map(known.__getitem__, words)) for words in rows]

@@ -66,10 +66,8 @@ class Assembly:
 
     def _material(self, corpus: Corpus) -> Material:
         selection, _, content, _ = self.settings
-        front_end, is_cropped = (
-            content.front_end,
-            any(not isinstance(each, RateChange) for each, _ in self.steps.resizing),
-        )
+        front_end = content.front_end
+        is_cropped = any(not isinstance(each, RateChange) for each, _ in self.steps.resizing)
         return Material(
             corpus=corpus,
             table=Table(corpus._index),

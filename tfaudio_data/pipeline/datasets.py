@@ -50,9 +50,8 @@ class Datasets:
         """
 
         def load(*job: tf.Tensor) -> tf.data.Dataset:
-            return self._loaded(self._tasks.whole.flat_map(tf.data.Dataset.from_tensors(job)), with_epoch).prefetch(
-                PREFETCH
-            )
+            tasks = self._tasks.whole.flat_map(tf.data.Dataset.from_tensors(job))
+            return self._loaded(tasks, with_epoch).prefetch(PREFETCH)
 
         return Function(load, *JOB).flat_map(jobs)
 

@@ -39,11 +39,8 @@ class Sources:
 
     def __init__(self, table: Table, selected: Selected, schedule: Schedule, steps: Steps, settings: Settings) -> None:
         wanted, content, runtime = settings.selection, settings.content, settings.runtime
-        self._settings, self._mixes, self._ahead = (
-            settings,
-            bool(steps.mixup),
-            Ahead(schedule.tasks_of, schedule.window),
-        )
+        self._settings, self._mixes = settings, bool(steps.mixup)
+        self._ahead = Ahead(schedule.tasks_of, schedule.window)
         self.readers, self._streams = list[Reader](), list[Stream]()
         self._caches: dict[tuple[Table, int | None], DecodedCache] = {}
         self.inputs: AudioInputs | StoredInputs
@@ -60,15 +57,7 @@ class Sources:
             for name, channels in selected.audio.items()
         }
         context = Context(content.sample_rate, runtime.decoder == "native", wanted.on_error)
-        partners = (
-            Partners(
-                table.index,
-                schedule.keep,
-                schedule.is_excluded,
-            )
-            if steps.mixup
-            else None
-        )
+        partners = Partners(table.index, schedule.keep, schedule.is_excluded) if steps.mixup else None
         grid = _grid(table.index, list(fields.values()))
         self.chain = Chain(steps, schedule.lengths, context, table, self._streams, partners, grid)
 

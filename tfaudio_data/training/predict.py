@@ -1,6 +1,7 @@
 """A model's output for each utterance."""
 
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any
 
 import keras
@@ -19,10 +20,8 @@ Predict = Callable[[Any, Any], Any]
 def whole(pipeline: Pipeline) -> Pipeline:
     """One whose epoch 0 has each utterance once: of all ranks and sub-epochs, and whatever a mixture's shares."""
     is_mixture = isinstance(pipeline.corpus, Mixture)
-    if (
-        not (is_mixture or pipeline._parts.origin)
-        and pipeline.num_ranks == pipeline.sub_epochs == pipeline._replicas == 1
-    ):
+    is_undivided = pipeline.num_ranks == pipeline.sub_epochs == pipeline._replicas == 1
+    if is_undivided and not (is_mixture or pipeline._parts.origin):
         return pipeline
     corpus = Corpus(pipeline.corpus._index) if is_mixture else pipeline.corpus
     return pipeline._with(corpus=corpus, rank=0, num_ranks=1, input_context=None, sub_epochs=1)
@@ -48,10 +47,8 @@ def outputs_by_row(
         for row in np.flatnonzero(batch["weight"]):
             # The user's function may give a list with an entry for each row.
             by_row = predict and isinstance(outputs, list)
-            yield (
-                index[row],
-                outputs[row] if by_row else tf.nest.map_structure(lambda each, row=row: each[row], outputs),
-            )
+            output = outputs[row] if by_row else tf.nest.map_structure(itemgetter(row), outputs)
+            yield index[row], output
 
 
 def predict(pipeline: Pipeline, model: Any, select: Select | None) -> dict[str, Any]:

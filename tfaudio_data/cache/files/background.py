@@ -1,6 +1,8 @@
 """Threads that do not keep the process alive, and that it does not end under."""
 
+import _thread
 import atexit
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,11 +14,26 @@ from ...storage.failures import EXITING
 
 EXIT_SECONDS = 10.0
 T = TypeVar("T")
+_RUNNING: set[threading.Event] = set()  # each is set when its thread ends
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_RUNNING.clear)
 
 
 def in_background(work: Callable[[], None]) -> None:
-    """`work` has to end soon after EXITING is set."""
-    threading.Thread(target=work, name=__name__, daemon=True).start()
+    """`work` has to end soon after EXITING is set.
+
+    `Thread.start` would wait until the thread runs. That takes a millisecond on busy cores, and callers hold a lock.
+    """
+
+    def run() -> None:
+        try:
+            work()
+        finally:
+            _RUNNING.discard(ended)
+            ended.set()
+
+    _RUNNING.add(ended := threading.Event())
+    _thread.start_new_thread(run, ())
 
 
 def begun_early(items: Iterator[T]) -> Iterator[T]:
@@ -42,6 +59,5 @@ def _end_background_work() -> None:
     """A thread that is inside TensorFlow when Python ends would abort the process."""
     EXITING.set()
     deadline = time.monotonic() + EXIT_SECONDS
-    for thread in threading.enumerate():
-        if thread.name == __name__:
-            thread.join(max(0, deadline - time.monotonic()))
+    for ended in list(_RUNNING):
+        ended.wait(max(0, deadline - time.monotonic()))

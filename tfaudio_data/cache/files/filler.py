@@ -22,8 +22,9 @@ from .copies import SparseCopy, blocks_in
 
 NOW = -1  # the turn of what a batch is waiting for
 LEAST_BLOCKS, MOST_BLOCKS = 16, 2 * MERGED_BYTES // BLOCK_BYTES  # that a request may grow to
-LEAD_PER_RECORD = 4  # batches
-SHORT_LEAD, LEAST_SHARE = 6, 1 / 8  # the batches up to which all threads work, and the share of them that always may
+# Up to this lead in batches, all threads work and a request takes one record. Then it takes one more for so many.
+SHORT_LEAD, LEAD_PER_RECORD = 4, 2
+LEAST_SHARE = 1 / 8  # of the threads, however long the lead
 PAUSE_SECONDS = 1.0  # after a failure
 
 # The states of a block. The last wanted block of a record is a good end for a request.
@@ -116,7 +117,7 @@ class Filler:
             if blocks.copy and blocks.is_filled and (run := _MISSING.search(blocks.states, first, end)):
                 start, stop = run.start(), min(run.end(), run.start() + MOST_BLOCKS // 2)
                 if stop == end:
-                    records = 2 if turn == NOW else 1 + max(0, turn - self.turn) / LEAD_PER_RECORD
+                    records = 1 + max(0, turn - self.turn + 1 - SHORT_LEAD) / LEAD_PER_RECORD
                     most = min(max(int(records * (end - first)), LEAST_BLOCKS), MOST_BLOCKS)
                     following = _FOLLOWING.match(blocks.states, stop, max(stop, start + most))
                     stop = following.end() if following else stop

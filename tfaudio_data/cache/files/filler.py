@@ -1,6 +1,6 @@
 """Fills sparse copies with the records that batches are going to read: many requests at a time, the soonest first.
 
-A request also takes the wanted records that follow its own. It takes few while the batches are close behind, since
+A request also takes the wanted records beside its own. It takes few while the batches are close behind, since
 bytes for later would hold them up, and more as the lead grows. Fewer requests are then under way: to download as
 fast as the line allows would take the cores from the decoding.
 """
@@ -22,8 +22,7 @@ from .copies import SparseCopy, blocks_in
 
 NOW = -1  # the turn of what a batch is waiting for
 LEAST_BLOCKS, MOST_BLOCKS = 16, 2 * MERGED_BYTES // BLOCK_BYTES  # that a request may grow to
-# Up to this lead in batches, all threads work and a request takes one record. Then it takes one more for so many.
-SHORT_LEAD, LEAD_PER_RECORD = 4, 2
+SHORT_LEAD = 6  # batches. Below it all threads work and a request takes one record; then one more for each batch
 LEAST_SHARE = 1 / 8  # of the threads, however long the lead
 PAUSE_SECONDS = 1.0  # after a failure
 
@@ -31,6 +30,7 @@ PAUSE_SECONDS = 1.0  # after a failure
 ABSENT, WANTED, LAST, COMING, PRESENT = b"\0", b"w", b"W", b"c", b"p"
 _MISSING, _NOT_THERE = re.compile(rb"[\0wW]+"), re.compile(rb"[^p]")
 _FOLLOWING = re.compile(rb"(?:\0{0,2}(?:w*W|w+(?=[cp])))*")
+_PRECEDING = re.compile(rb"(?:\0{0,2}[wW]+)*")  # read backwards
 _WANT = bytes.maketrans(ABSENT, WANTED)
 _PRESENT_IN_MAP = re.compile(rb"\x01+")
 
@@ -50,6 +50,16 @@ class Blocks:
 
     def has(self, offset: int, size: int) -> bool:
         return not _NOT_THERE.search(self.states, *self.of(offset, size))
+
+    def with_neighbours(self, first: int, end: int, most: int) -> tuple[int, int]:
+        """With the wanted records after it and then before it, up to `most` blocks. A gap left costs a request."""
+        following = _FOLLOWING.match(self.states, end, max(end, first + most))
+        end = following.end() if following else end
+        before = self.states[min(max(0, end - most), first) : first][::-1]
+        count = preceding.end() if (preceding := _PRECEDING.match(before)) else 0
+        if count == len(before):  # which may have cut a record
+            count = before.rfind(LAST) + 1
+        return first - count, end
 
     def read(self, offset: int, size: int) -> bytes:
         return storage.fetch(self.url, offset, size, self.version).data
@@ -117,10 +127,9 @@ class Filler:
             if blocks.copy and blocks.is_filled and (run := _MISSING.search(blocks.states, first, end)):
                 start, stop = run.start(), min(run.end(), run.start() + MOST_BLOCKS // 2)
                 if stop == end:
-                    records = 1 + max(0, turn - self.turn + 1 - SHORT_LEAD) / LEAD_PER_RECORD
-                    most = min(max(int(records * (end - first)), LEAST_BLOCKS), MOST_BLOCKS)
-                    following = _FOLLOWING.match(blocks.states, stop, max(stop, start + most))
-                    stop = following.end() if following else stop
+                    records = 1 + max(0, turn - self.turn + 1 - SHORT_LEAD)
+                    most = min(max(records * (end - first), LEAST_BLOCKS), MOST_BLOCKS)
+                    start, stop = blocks.with_neighbours(start, stop, most)
                 blocks.states[start:stop] = COMING * (stop - start)
                 return blocks, blocks.copy, start, stop
             want = heapq.heappop(self._wants)

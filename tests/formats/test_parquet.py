@@ -1,9 +1,12 @@
+import os
+
 import numpy as np
 import pytest
 from builders import clips, encode, signal
 from reading import assert_samples, causes, copies_in, opened, peer
 
 import tfaudio_data as tad
+from tfaudio_data.formats import parquet
 
 pytestmark = pytest.mark.filterwarnings("error::tfaudio_data.CorpusWarning")
 WAVES = [signal(4000 + 100 * i, seed=i) for i in range(3)]
@@ -70,3 +73,17 @@ def test_times_cut_stored_audio_and_its_audio_fields_unless_that_is_done(tmp_pat
     peer("pyarrow.parquet").write_table(table, tmp_path / "a.parquet")
     (utterance,) = tad.open_corpus(tmp_path / "a.parquet")
     np.testing.assert_equal([utterance.samples(), utterance.samples("clean")], [wave[kept] for wave in waves.values()])
+
+
+def test_a_file_that_is_cut_while_it_is_indexed_kills_nothing(tmp_path, monkeypatch):
+    sounds = [encode(signal(20000, seed=row)) for row in range(40)]
+    path = write(tmp_path / "a.parquet", {"audio": sounds}, compression="none", use_dictionary=False)
+    place = parquet._Column.place
+
+    def cut_and_place(column, value):
+        os.truncate(path, 100)
+        return place(column, value)
+
+    monkeypatch.setattr(parquet._Column, "place", cut_and_place)
+    with pytest.raises(tad.CorpusError, match="cut short"):
+        tad.open_corpus(path)

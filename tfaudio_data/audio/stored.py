@@ -8,6 +8,8 @@ import stat
 import struct
 import weakref
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import numpy as np
@@ -26,8 +28,11 @@ def changed(is_shard: bool) -> str:
     return f"lies in a {'shard' if is_shard else 'file'} that has changed since it was indexed"
 
 
-def _guarded(file: IO[bytes]) -> memoryview | None:
-    """The file, mapped. If it shrinks, what is gone reads as zeros, where a plain mapping would kill the process."""
+def _guarded(file: IO[bytes]) -> tuple[mmap.mmap, Callable[[], object]] | None:
+    """The file, mapped, and what ends the guard early.
+
+    If the file shrinks, what is gone reads as zeros, where a plain mapping would kill the process.
+    """
     if not (codecs := native_decoder.library()):
         return None
     data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -36,14 +41,31 @@ def _guarded(file: IO[bytes]) -> memoryview | None:
     )
     if handle < 0:
         return None
-    weakref.finalize(data, codecs.tfaudio_release, handle).atexit = False
-    return memoryview(data)
+    release = weakref.finalize(data, codecs.tfaudio_release, handle)
+    release.atexit = False
+    return data, release
+
+
+@contextmanager
+def contents(file: IO[bytes]) -> Iterator[mmap.mmap | bytes]:
+    """All of a file that another program may cut meanwhile."""
+    if not (guarded := _guarded(file)):
+        yield file.read()
+        return
+    data, release = guarded
+    with data:
+        try:
+            yield data
+        finally:
+            release()
 
 
 def _large(path: str | bytes, offset: int, count: int) -> memoryview:
     with open(path, "rb") as file:
+        if guarded := _guarded(file):
+            return memoryview(guarded[0])[offset : offset + count]
         file.seek(offset)
-        return memoryview(file.read(count)) if (mapped := _guarded(file)) is None else mapped[offset : offset + count]
+        return memoryview(file.read(count))
 
 
 def _small(path: str | bytes, offset: int, count: int) -> memoryview:

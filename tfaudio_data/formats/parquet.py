@@ -23,7 +23,7 @@ from .. import storage
 from ..audio.codecs import RAW_CODECS
 from ..audio.limits import AudioError
 from ..audio.probe import Probe, probe
-from ..audio.stored import read_stored
+from ..audio.stored import contents, read_stored
 from ..errors import CorpusError
 from .parsing.arrays import MAX_FLOATS_IN_FIELD, npy_features
 from .parsing.copies import Copy
@@ -40,6 +40,7 @@ from .parsing.values import claimed_seconds
 BATCH_ROWS = 32
 _SCALARS = frozenset({str, int, float, bool})
 Row = dict[str, Any]
+Data = mmap.mmap | bytes  # of the whole file
 
 
 def find_sources(paths: list[Path]) -> Iterator[Source]:
@@ -55,7 +56,7 @@ class _Elsewhere(Exception):
 class _Column:
     """Gives each value of a binary column a byte range: in the file itself, or in the `copy`."""
 
-    def __init__(self, source: Source, file: Any, data: mmap.mmap, name: str, copy: Copy | None) -> None:
+    def __init__(self, source: Source, file: Any, data: Data, name: str, copy: Copy | None) -> None:
         self._path, self._data, self._copy = str(source.path), data, copy
         self._metadata, self._start, self._at, self._end = file.metadata, 0, 0, 0
         self._copied: dict[bytes, int] = {}
@@ -156,7 +157,7 @@ def _is_cut(head: list[Row], layout: Layout, probe_of: Callable[[str], Probe]) -
 class _Reader:
     """Reads a file's rows in their order."""
 
-    def __init__(self, source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scale: Scale) -> None:
+    def __init__(self, source: Source, file: Any, data: Data, copy: Copy | None, scale: Scale) -> None:
         self._source, self._copy, self._scale = source, copy, scale
         self.roles, self._further = _roles(source, file.schema_arrow)
         names = [self.roles[role] for role in ("audio", "features") if role in self.roles] + self._further
@@ -264,7 +265,7 @@ class _Reader:
         return self._layout is not None and is_skipped(row, self._layout)
 
 
-def _entries(source: Source, file: Any, data: mmap.mmap, copy: Copy | None, scale: Scale) -> list[Entry]:
+def _entries(source: Source, file: Any, data: Data, copy: Copy | None, scale: Scale) -> list[Entry]:
     reader, held = _Reader(source, file, data, copy, scale), 0
     others = [name for name in file.schema_arrow.names if name not in reader.binary]
     entries: list[Entry | None] = []
@@ -291,7 +292,7 @@ def _names(paths: list[Any], shard: str) -> list[str]:
     return [stem if stem and counts[stem] == 1 else f"{shard}-{row}" for row, stem in enumerate(stems)]
 
 
-def _copied_entries(source: Source, file: Any, data: mmap.mmap, scale: Scale) -> list[Entry]:
+def _copied_entries(source: Source, file: Any, data: Data, scale: Scale) -> list[Entry]:
     with Copy(source) as copy:
         return _entries(source, file, data, copy, scale)
 
@@ -305,8 +306,8 @@ def list_entries(source: Source) -> list[Entry]:
     try:
         with (
             open(source.path, "rb") as raw,
+            contents(raw) as data,
             pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False) as file,
-            mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as data,
         ):
             groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
             size = sum(group.column(i).total_uncompressed_size for group in groups for i in range(group.num_columns))

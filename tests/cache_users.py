@@ -25,15 +25,16 @@ def copies(folder):
 
 
 @contextmanager
-def small_disk(folder, size_bytes):
+def small_disk(folder, size_bytes, mode="rw"):
     """A tmpfs on `folder`, in the mount namespace of a process of its own, through which it is reached."""
     from builders import missing
 
     if not shutil.which("unshare"):
         missing("unshare")
     folder.mkdir()
-    script = 'mount -t tmpfs -o size="$1" small "$2" && echo mounted && read end'
-    command = ["unshare", "-m" if os.geteuid() == 0 else "-Urm", "sh", "-c", script, "sh", str(size_bytes), folder]
+    script = 'mount -t tmpfs -o "$1" small "$2" && echo mounted && read end'
+    options = f"{mode},size={size_bytes}"
+    command = ["unshare", "-m" if os.geteuid() == 0 else "-Urm", "sh", "-c", script, "sh", options, folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as owner:
         if not owner.stdout.readline():
             missing("a mount namespace")

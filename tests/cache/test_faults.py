@@ -13,10 +13,12 @@ import time
 
 import pytest
 from builders import batches, same_batches, signal, write_spans
+from cache_users import small_disk
 
 import tfaudio_data as tad
 from tfaudio_data.cache import mapping
 from tfaudio_data.cache.converted import LIMIT_VARIABLE
+from tfaudio_data.cli import main
 
 
 def compressed(folder, seed=0, size=24):
@@ -91,6 +93,20 @@ def test_memory_outlives_the_cutting_of_its_file(tmp_path, size):
     memory = mapping.contents(tmp_path / "file")
     os.truncate(tmp_path / "file", 0)
     assert memory == data
+
+
+def test_a_read_only_disk_is_named_and_stops_only_what_has_to_write(tmp_path, monkeypatch, capsys):
+    compressed(tmp_path / "compressed", size=2)
+    manifest = write_spans(tmp_path, [1600] * 4)
+    with small_disk(tmp_path / "disk", 1 << 20, "ro") as disk:
+        monkeypatch.setenv("TFAUDIO_DATA_CACHE", str(disk))
+        named = f"{disk}.*Read-only file system"
+        with pytest.warns(tad.CorpusWarning, match=named):
+            assert len(batches(tad.Pipeline(tad.open_corpus(manifest), batch_size=2, file_cache=True))) == 2
+            with pytest.raises(tad.CorpusError, match=named):
+                tad.open_corpus(tmp_path / "compressed")
+            assert main(["pack", str(manifest), str(disk / "out")]) == 1
+    assert f"{disk}/out" in capsys.readouterr().err
 
 
 def test_open_corpora_keep_no_descriptors(tmp_path):

@@ -18,6 +18,7 @@ from .files import (
     stamp,
     upload,
     version,
+    view,
 )
 from .patterns import glob
 from .ranges import REQUESTS, in_parallel, merged

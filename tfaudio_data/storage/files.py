@@ -99,15 +99,27 @@ def prepare(url: str, wanted: Version | None) -> None:
         expected.begin(read, lambda start, count: _get(url, start, count, wanted).data)
 
 
-def fetch(url: str, offset: int, size: int, wanted: Version | None = None) -> Part:
-    """`size` bytes from `offset`, or fewer where the file ends. Raises Changed if the version is not the `wanted`."""
+def _around(url: str, offset: int, size: int, wanted: Version | None) -> tuple[Part, slice]:
+    """A part that was checked against the shipped index, if there is one, and where the range lies in it."""
     if not (expected := expected_of(url)):
-        return _get(url, offset, size, wanted)
+        return _get(url, offset, size, wanted), slice(None)
     prepare(url, wanted)
     start, count = expected.widened(offset, size)
-    data, found = _get(url, start, count, wanted)
-    expected.check(start, data)
-    return Part(data[offset - start : offset - start + size], found)
+    part = _get(url, start, count, wanted)
+    expected.check(start, part.data)
+    return part, slice(offset - start, offset - start + size)
+
+
+def fetch(url: str, offset: int, size: int, wanted: Version | None = None) -> Part:
+    """`size` bytes from `offset`, or fewer where the file ends. Raises Changed if the version is not the `wanted`."""
+    part, asked = _around(url, offset, size, wanted)
+    return Part(part.data[asked], part.version)
+
+
+def view(url: str, offset: int, size: int, wanted: Version) -> memoryview:
+    """The bytes of `fetch`, without a copy of them that would hold the GIL."""
+    part, asked = _around(url, offset, size, wanted)
+    return memoryview(part.data)[asked]
 
 
 def _in_ranges(url: str, offset: int, wanted: Version | None) -> Iterator[Part]:

@@ -3,10 +3,12 @@
 import _thread
 import atexit
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from itertools import islice
 from typing import TypeVar
 
@@ -34,6 +36,17 @@ def in_background(work: Callable[[], None]) -> None:
 
     _RUNNING.add(ended := threading.Event())
     _thread.start_new_thread(run, ())
+
+
+def wake_gently() -> None:
+    """From now on this thread waits for a free core when it is woken.
+
+    Else Linux gives it the core of the thread that woke it, which holds the GIL, and the training loop waits for both.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def begun_early(items: Iterator[T]) -> Iterator[T]:

@@ -123,7 +123,7 @@ class SparseCopy(Copy):
         with self._opened() as file:
             return os.pread(file, end - first, self._map_at + first).ljust(end - first, b"\0")
 
-    def fill(self, first: int, end: int, read: Callable[[int, int], bytes]) -> None:
+    def fill(self, first: int, end: int, read: Callable[[int, int], memoryview]) -> None:
         """Adds the blocks that no other process has added. `read` gives the source's bytes by offset and size."""
         with self._opened(checked=False) as file:
             there = os.pread(file, end - first, self._map_at + first).ljust(end - first, b"\0")

@@ -17,12 +17,12 @@ from ... import storage
 from ...storage.failures import EXITING
 from ...storage.ranges import MERGED_BYTES
 from ...storage.sums import BLOCK_BYTES
-from .background import in_background
+from .background import in_background, wake_gently
 from .copies import SparseCopy, blocks_in
 
 NOW = -1  # the turn of what a batch is waiting for
 LEAST_BLOCKS, MOST_BLOCKS = 16, 2 * MERGED_BYTES // BLOCK_BYTES  # that a request may grow to
-SHORT_LEAD = 6  # batches. Below it all threads work and a request takes one record; then one more for each batch
+SHORT_LEAD = 12  # batches. Below it all threads work and a request takes one record; then one more for each batch
 LEAST_SHARE = 1 / 8  # of the threads, however long the lead
 PAUSE_SECONDS = 1.0  # after a failure
 
@@ -61,8 +61,8 @@ class Blocks:
             count = before.rfind(LAST) + 1
         return first - count, end
 
-    def read(self, offset: int, size: int) -> bytes:
-        return storage.fetch(self.url, offset, size, self.version).data
+    def read(self, offset: int, size: int) -> memoryview:
+        return storage.view(self.url, offset, size, self.version)
 
     @property
     def is_filled(self) -> bool:
@@ -138,6 +138,7 @@ class Filler:
         return None
 
     def _work(self, request: tuple[Blocks, SparseCopy, int, int] | None) -> None:
+        wake_gently()
         while request:
             blocks, copy, first, end = request
             try:

@@ -32,7 +32,7 @@ def partition(residuals, rng):
     return bits(k, 5) + "".join("0" * (f >> k) + "1" + bits(f, k) for f in folded)
 
 
-def subframe(samples, depth, rng):
+def subframe(samples, depth, rng, max_order=32):
     wasted = min(((s & -s).bit_length() - 1 for s in samples if s), default=0)
     samples, depth = [s >> wasted for s in samples], depth - wasted
     flag = "1" + "0" * (wasted - 1) + "1" if wasted else "0"
@@ -43,7 +43,8 @@ def subframe(samples, depth, rng):
         kind, predictor = 8 + len(coefficients), ""
     else:
         shift = int(rng.integers(16))
-        coefficients = rng.integers(-(2 ** min(shift + 1, 14)), 2 ** min(shift + 1, 14), rng.integers(1, 33)).tolist()
+        top = 2 ** min(shift + 1, 14)
+        coefficients = rng.integers(-top, top, rng.integers(1, max_order + 1)).tolist()
         kind, predictor = 31 + len(coefficients), "1110" + bits(shift, 5) + "".join(bits(c, 15) for c in coefficients)
     order = len(coefficients)
     residuals = [
@@ -58,7 +59,7 @@ def subframe(samples, depth, rng):
     return head + "01" + bits(len(parts) - 1, 4) + "".join(partition(part, rng) for part in parts)
 
 
-def write_flac(samples, depth, seed=0, rate=16000):
+def write_flac(samples, depth, seed=0, rate=16000, subframe=subframe):
     """`samples` are integers, [samples, channels]."""
     rng, (total, channels) = np.random.default_rng(seed), samples.shape
     info = bits(16, 16) + bits(400, 16) + bits(0, 48) + bits(rate, 20) + bits(channels - 1, 3) + bits(depth - 1, 5)

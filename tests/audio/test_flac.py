@@ -1,11 +1,12 @@
 """Our FLAC decoder and the PCM path, bit for bit against `flac` and FFmpeg."""
 
 import struct
+from functools import partial
 
 import numpy as np
 import pytest
 from builders import encode, program, signal
-from flac_writer import crc, write_flac
+from flac_writer import bits, crc, subframe, write_flac
 
 from tfaudio_data.audio.limits import AudioError
 from tfaudio_data.audio.native_decoder import decode
@@ -80,6 +81,33 @@ def test_variable_blocks_escapes_and_wild_predictors_are_exact(depth, channels):
     data = write_flac(samples, depth, seed=depth)
     program("flac", "--test", "-", stdin=data)
     np.testing.assert_array_equal(decode(memoryview(data))[0], scaled(samples, depth))
+
+
+@pytest.mark.parametrize("depth", [15, 16, 17])
+@pytest.mark.parametrize("order", [8, 12, 13])
+def test_wild_predictors_are_exact_around_the_limits_of_the_sixteen_bit_path(depth, order):
+    samples = integers(8000, 1, depth)
+    data = write_flac(samples, depth, subframe=partial(subframe, max_order=order))
+    np.testing.assert_array_equal(decode(memoryview(data))[0], scaled(samples, depth))
+
+
+@pytest.mark.parametrize("parameter", range(25))
+def test_rice_codes_of_any_length_are_exact_also_before_a_run_of_ones(parameter):
+    """The decoder reads them through a float, which must not round."""
+
+    def unpredicted(samples, depth, rng):
+        folded = [2 * s if s >= 0 else -2 * s - 1 for s in samples]
+        codes = "".join("0" * (f >> parameter) + "1" + bits(f, parameter) for f in folded)
+        return "00010000" + "01" + "0000" + bits(parameter, 5) + codes
+
+    rng, count = np.random.default_rng(parameter), 3000
+    zeros = rng.integers(0, 70, count) * (rng.random(count) < 0.15)
+    folded = zeros << parameter | np.where(
+        rng.random(count) < 0.8, 2**parameter - 1, rng.integers(0, 2**parameter, count)
+    )
+    samples = (folded >> 1 ^ -(folded & 1))[:, None]
+    data = write_flac(samples, 32, subframe=unpredicted)
+    np.testing.assert_array_equal(decode(memoryview(data))[0], scaled(samples, 32))
 
 
 def test_ffmpeg_streams_of_unknown_length_are_whole():

@@ -45,43 +45,73 @@ INLINE uint32_t take_unary(Bits *bits) {
 
 INLINE uint32_t fold(int64_t value) { return (uint32_t)value << 1 ^ (uint32_t)(value >> 63); }
 
+/* 63 or 64 for a word of zeros. The compiler would spend two more instructions on each code. */
+INLINE uint64_t leading_zeros(uint64_t word, const int wide) {
+#if defined(__x86_64__)
+  uint64_t zeros;
+  if (wide) {
+    __asm__("lzcnt %1, %0" : "=r"(zeros) : "r"(word) : "cc");
+    return zeros;
+  }
+#endif
+  return __builtin_clzll(word | 1);
+}
+
+/* Of the code that starts `head` and ends before its last bit. As a float, the exponent tells the zeros and the fraction
+ * starts with the remainder, so whole vectors can be done at a time. */
+INLINE uint32_t rice_value(uint32_t head, int parameter) {
+  const float number = (int32_t)((head & ~(head >> 24)) >> 1); /* without the bit that would round it up */
+  uint32_t parts;
+  memcpy(&parts, &number, sizeof parts);
+  return ((parts ^ 0xFFu << 23) - ((255u - 127 - 30) << 23)) >> (23 - parameter);
+}
+
 /* Takes `group` Rice codes from each refill of a 64-bit word, with no branch between them, and stops
  * at the first group that does not fit. The address of a refill does not depend on the codes just
  * before it, so its load is off the critical path. Returns the number of codes read. */
-INLINE int take_rice_groups(Bits *bits, uint32_t *out, int count, int parameter, const int group) {
+INLINE int take_rice_groups(Bits *bits, uint32_t *out, int count, int parameter, const int group, const int wide) {
   if ((bits->at >> 3) + 16 > bits->bytes.size) return 0;
-  const uint8_t *next = bits->bytes.data + (bits->at >> 3), *last = bits->bytes.data + bits->bytes.size - 8;
-  uint64_t word = read_be(next, 8) << (bits->at & 7), held = 56 - (bits->at & 7);
-  next += 7;
-  int done = 0;
-  for (; done + group <= count && next <= last; done += group) {
+  const uint8_t *next = bits->bytes.data + (bits->at >> 3);
+  /* A refill moves on by 7 bytes at most. */
+  const size_t refills = (bits->bytes.size - (bits->at >> 3) - 8) / 7, groups = count / group;
+  uint32_t *to = out, *const end = out + group * (refills < groups ? refills : groups);
+  uint64_t word = read_be(next, 8) << (bits->at & 7);
+  uint64_t held = 56 - (bits->at & 7);
+  const int spare = 56 - group * (parameter + 1);
+  const uint64_t most_zeros = spare < 30 - parameter ? spare : 30 - parameter;
+  for (next += 7; to < end; to += group) {
     word |= read_be(next, 8) >> held;
-    next += (63 - held) >> 3;
+    next += (held ^ 63) >> 3;
     held |= 56;
-    uint64_t used = group * (parameter + 1);
+    uint64_t all_zeros = 0;
     UNROLL for (int i = 0; i < group; i++) {
-      uint64_t zeros = __builtin_clzll(word | 1);
-      word <<= zeros;
-      /* The stop bit is read with the remainder, and stands for one of the zeros. */
-      out[done + i] = (word >> (63 - parameter)) + ((zeros - 1) << parameter);
+      const uint64_t zeros = leading_zeros(word, wide);
+      to[i] = word >> 32 | word << 32; /* a rotation needs no copy */
       word <<= parameter + 1;
-      used += zeros;
+      __asm__("" : "+r"(word)); /* so that this shift does not wait for the count */
+      word <<= zeros & 63;
+      all_zeros += zeros;
     }
-    if (__builtin_expect(used > held, 0)) break;
-    held -= used;
+    if (__builtin_expect(all_zeros > most_zeros, 0)) break;
+    held -= all_zeros + group * (parameter + 1);
   }
   bits->at = 8 * (next - bits->bytes.data) - held;
-  return done;
+  for (uint32_t *at = out; at < to; at++) *at = rice_value(*at, parameter);
+  return to - out;
 }
 
-INLINE void take_rice(Bits *bits, uint32_t *out, int count, int parameter) {
+INLINE void take_rice(Bits *bits, uint32_t *out, int count, int parameter, const int wide) {
   for (int i = 0; i < count && !overrun(bits);) {
-    if (parameter <= 9) i += take_rice_groups(bits, out + i, count - i, parameter, 4);
-    else if (parameter <= 24) i += take_rice_groups(bits, out + i, count - i, parameter, 2);
+    if (parameter <= 9) i += take_rice_groups(bits, out + i, count - i, parameter, 4, wide);
+    else if (parameter <= 23) i += take_rice_groups(bits, out + i, count - i, parameter, 2, wide);
     if (i == count) break;
     uint32_t quotient = take_unary(bits);
     out[i++] = quotient << parameter | take(bits, parameter);
   }
+}
+/* Apart from its caller, whose values would crowd those of the loop out of the registers. */
+WIDE __attribute__((noinline)) static void take_rice_wide(Bits *bits, uint32_t *out, int count, int parameter) {
+  take_rice(bits, out, count, parameter, 1);
 }
 
 /* Section 9.2.7. */
@@ -93,8 +123,10 @@ INLINE int read_residual(Bits *bits, FlacSubframe *sub) {
     if (parameter == (16 << method) - 1) {
       int width = take(bits, 5);
       for (int i = from; i < to; i++) sub->values[i] = fold(take_signed(bits, width));
+    } else if (simd_wide) {
+      take_rice_wide(bits, sub->values + from, to - from, parameter);
     } else {
-      take_rice(bits, sub->values + from, to - from, parameter);
+      take_rice(bits, sub->values + from, to - from, parameter, 0);
     }
     if (overrun(bits)) return -1;
   }
@@ -135,7 +167,7 @@ INLINE int read_subframe(Bits *bits, FlacSubframe *sub, int size, int depth, int
   return read_residual(bits, sub);
 }
 
-INLINE int64_t read_frame_body(Bytes bytes, const FlacStream *stream, const FlacFrame *frame, FlacQueue *queue) {
+int64_t flac_read_frame(Bytes bytes, const FlacStream *stream, const FlacFrame *frame, FlacQueue *queue) {
   Bits bits = {bytes, 8 * frame->header_size};
   int side = frame->layout < FLAC_LEFT_SIDE ? -1 : frame->layout != FLAC_SIDE_RIGHT;
   for (int channel = 0; channel < stream->channels; channel++) {
@@ -147,13 +179,6 @@ INLINE int64_t read_frame_body(Bytes bytes, const FlacStream *stream, const Flac
   size_t size = (bits.at + 7) / 8 + 2;
   if (size > bytes.size) return FLAC_CUT_SHORT;
   return crc_differs(crc_update(&CRC_FLAC_FRAME, 0, bytes.data, size), 0) ? FLAC_DAMAGED : (int64_t)size;
-}
-WIDE static int64_t read_frame_wide(Bytes bytes, const FlacStream *stream, const FlacFrame *frame, FlacQueue *queue) {
-  return read_frame_body(bytes, stream, frame, queue);
-}
-
-int64_t flac_read_frame(Bytes bytes, const FlacStream *stream, const FlacFrame *frame, FlacQueue *queue) {
-  return simd_wide ? read_frame_wide(bytes, stream, frame, queue) : read_frame_body(bytes, stream, frame, queue);
 }
 
 /* Section 9.1. */

@@ -4,6 +4,10 @@
  * Arithmetic is unsigned throughout: a crafted stream may overflow, which has to stay harmless. */
 #include "flac.h"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 INLINE int32_t unfold(uint32_t value) { return (value >> 1) ^ -(value & 1); }
 
 /* The first `count` samples of a subframe, in 64 bits. */
@@ -14,6 +18,17 @@ INLINE void predict(const FlacSubframe *sub, int64_t *samples, int count) {
     for (int j = sub->order - 1; j >= 0; j--) sum += (uint64_t)sub->coefficients[j] * samples[i - 1 - j];
     samples[i] = (uint64_t)((int64_t)sum >> sub->shift) + unfold(sub->values[i]);
   }
+}
+
+/* Eight values of each lane from `at`, as a vector for each place. */
+INLINE void load_rows(f32x8 rows[8], FlacSubframe *const *subs, int at) {
+  UNROLL for (int lane = 0; lane < 8; lane++) rows[lane] = *(f32x8 *)(subs[lane]->values + at);
+  transpose8(rows);
+}
+
+INLINE void store_rows(f32x8 rows[8], FlacSubframe *const *subs, int at) {
+  transpose8(rows);
+  UNROLL for (int lane = 0; lane < 8; lane++) *(f32x8 *)(subs[lane]->values + at) = rows[lane];
 }
 
 /* Samples from FLAC_MAX_ORDER on. The sum of products may wrap, but with the residual added it is the
@@ -29,8 +44,7 @@ INLINE void predict_lanes(FlacSubframe *const *subs, int size, const int order) 
   }
   for (int at = FLAC_MAX_ORDER; at < size; at += 8) {
     f32x8 rows[8];
-    UNROLL for (int lane = 0; lane < 8; lane++) rows[lane] = *(f32x8 *)(subs[lane]->values + at);
-    transpose8(rows);
+    load_rows(rows, subs, at);
     UNROLL for (int i = 0; i < 8; i++) {
       u32x8 folded = (u32x8)rows[i], sum = ((folded >> 1) ^ -(folded & 1)) << shift;
       UNROLL for (int j = order - 1; j > 0; j--) sum += coefficients[j] * history[order + i - 1 - j];
@@ -41,14 +55,47 @@ INLINE void predict_lanes(FlacSubframe *const *subs, int size, const int order) 
       rows[i] = (f32x8)history[order + i];
     }
     UNROLL for (int j = 0; j < order; j++) history[j] = history[j + 8];
-    transpose8(rows);
-    UNROLL for (int lane = 0; lane < 8; lane++) *(f32x8 *)(subs[lane]->values + at) = rows[lane];
+    store_rows(rows, subs, at);
   }
 }
 
+#if defined(__x86_64__)
+/* The same for samples of 16 bits, as coefficients are. A lane holds a sample and the one before it, and one instruction
+ * gives the sum of both products, in half the time that one product of 32 bits takes. */
+WIDE INLINE void predict_pairs(FlacSubframe *const *subs, int size, const int order) {
+  u32x8 coefficients[FLAC_MAX_ORDER / 2], history[FLAC_MAX_ORDER + 8], shift;
+  for (int lane = 0; lane < 8; lane++) {
+    const uint32_t *own = (uint32_t *)subs[lane]->coefficients, *head = subs[lane]->values + FLAC_MAX_ORDER - order;
+    shift[lane] = subs[lane]->shift;
+    for (int j = 0; j < order; j += 2) coefficients[j / 2][lane] = own[j + 1] << 16 | (uint16_t)own[j];
+    for (int j = 0; j < order; j++) history[j][lane] = head[j - 1] << 16 | (uint16_t)head[j];
+  }
+  for (int at = FLAC_MAX_ORDER; at < size; at += 8) {
+    f32x8 rows[8];
+    load_rows(rows, subs, at);
+    UNROLL for (int i = 0; i < 8; i++) {
+      u32x8 folded = (u32x8)rows[i], sum = ((folded >> 1) ^ -(folded & 1)) << shift, *newest = history + order + i - 1;
+      UNROLL for (int j = order / 2 - 1; j >= 0; j--) {
+        if (!j) __asm__("" : "+x"(sum));
+        sum += (u32x8)_mm256_madd_epi16((__m256i)coefficients[j], (__m256i)newest[-2 * j]);
+      }
+      rows[i] = (f32x8)_mm256_srav_epi32((__m256i)sum, (__m256i)shift);
+      newest[1] = (u32x8)_mm256_blend_epi16((__m256i)rows[i], (__m256i)(newest[0] << 16), 0xAA);
+    }
+    UNROLL for (int j = 0; j < order; j++) history[j] = history[j + 8];
+    store_rows(rows, subs, at);
+  }
+}
+
+WIDE static void predict_pairs_wide(FlacSubframe *const *subs, int size, int order) {
+  if (order <= 8) predict_pairs(subs, size, 8);
+  else predict_pairs(subs, size, 12);
+}
+#endif
+
 INLINE void predict_all(FlacQueue *queue) {
   FlacSubframe *lanes[8], *longest = NULL;
-  int count = 0, size = 0, order = 0;
+  int count = 0, size = 0, order = 0, depth = 0;
   for (FlacSubframe *sub = queue->subframes; sub < queue->subframes + queue->num_subframes; sub++) {
     if (sub->depth > 32) {
       longest = sub;
@@ -63,10 +110,14 @@ INLINE void predict_all(FlacQueue *queue) {
     lanes[count++] = sub;
     if (sub->size > size) size = sub->size;
     if (sub->order > order) order = sub->order;
+    if (sub->depth > depth) depth = sub->depth;
   }
   if (longest && longest->order >= 0) predict(longest, queue->long_samples, longest->size);
   if (!count) return;
   for (; count < 8; count++) lanes[count] = lanes[0];
+#if defined(__x86_64__)
+  if (simd_wide && depth <= 16 && order <= 12) return predict_pairs_wide(lanes, size, order);
+#endif
   if (order <= 8) predict_lanes(lanes, size, 8);
   else if (order <= 12) predict_lanes(lanes, size, 12);
   else predict_lanes(lanes, size, FLAC_MAX_ORDER);

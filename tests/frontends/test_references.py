@@ -91,19 +91,21 @@ def hifigan(waveform, window_samples=1024):
 
 @pytest.fixture
 def every_way(kernels):
-    """By the portable and the vector kernel, by stock ops, and by the stock ops that TFLite and ONNX get."""
+    """By the portable and the vector kernels, by stock ops, and by the stock ops that TFLite and ONNX get."""
 
     def compute(front_end, waveform):
         results = []
-        for wide in (False, True):
+        for wide, widest in ((0, 0), (1, 0), (1, 1)):
             kernels.symbols.tfaudio_use_simd(wide)
+            kernels.symbols.tfaudio_use_avx512(widest)
             results.append(front_end.batch(waveform[None], [len(waveform)])[0][0])
         results.append(front_end(waveform))
         with for_devices():
             results.append(front_end(waveform))
         return [features.numpy() for features in results]
 
-    return compute
+    yield compute
+    kernels.symbols.tfaudio_use_avx512(-1)
 
 
 # The largest and the mean difference that are allowed.

@@ -75,7 +75,7 @@ def test_long_signals_agree_with_the_twin_and_keep_their_digital_silence(simd, r
 
 
 def test_the_number_of_lanes_changes_no_result(kernels, request):
-    request.addfinalizer(lambda: kernels.symbols.tfaudio_use_avx512(1))
+    request.addfinalizer(lambda: kernels.symbols.tfaudio_use_avx512(-1))
     waveform, results = signal(50000)[:, 0], []
     front_ends = [tad.LogMel(), tad.KaldiFbank(23), tad.Spectrogram(256, 160, 384, 0.3), tad.Spectrogram(10, 3, 12)]
     for wanted in (0, 1):
